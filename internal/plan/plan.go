@@ -1,0 +1,192 @@
+// Package plan turns a spec into named, addressed and placed machines, finds all that is wrong with it,
+// and judges the change from one plan to the next. It does no I/O.
+package plan
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/k3svm/k3svm/internal/secret"
+	"github.com/k3svm/k3svm/internal/spec"
+)
+
+// MaxMachines is the most machines that one stack may declare, absent ones included.
+const MaxMachines = 2000
+
+// Plan is a whole stack, resolved. It is stored in the stack's state.
+type Plan struct {
+	Hypervisors    map[string]Hypervisor `json:"hypervisors"`
+	Networks       map[string]Network    `json:"networks"`
+	SSH            SSH                   `json:"ssh"`
+	Clusters       map[string]Cluster    `json:"clusters"`
+	DefaultCluster string                `json:"defaultCluster"`
+	Protect        bool                  `json:"protect"`
+	AllowDelete    []string              `json:"allowDelete"`
+	Timeouts       Timeouts              `json:"timeouts"`
+}
+
+// ClusterList returns the clusters by name.
+func (p Plan) ClusterList() []Cluster {
+	clusters := make([]Cluster, 0, len(p.Clusters))
+	for _, name := range slices.Sorted(maps.Keys(p.Clusters)) {
+		clusters = append(clusters, p.Clusters[name])
+	}
+	return clusters
+}
+
+// Nodes returns every cluster's nodes, cluster by cluster.
+func (p Plan) Nodes() []Node {
+	var nodes []Node
+	for _, cluster := range p.ClusterList() {
+		nodes = append(nodes, cluster.NodeList()...)
+	}
+	return nodes
+}
+
+// Hypervisor is how to reach a host. Exactly one of Libvirt and Proxmox is set.
+type Hypervisor struct {
+	Name    string   `json:"name"`
+	Libvirt *Libvirt `json:"libvirt"`
+	Proxmox *Proxmox `json:"proxmox"`
+}
+
+// Path locates the hypervisor in the config.
+func (h Hypervisor) Path() spec.Path { return spec.Root("hypervisors").Key(h.Name) }
+
+// Libvirt is a libvirt daemon.
+type Libvirt struct {
+	URI       string `json:"uri"`
+	Emulation bool   `json:"emulation"`
+}
+
+// Proxmox is one node of Proxmox VE. What is left empty here comes from the provider's environment.
+type Proxmox struct {
+	Endpoint     string          `json:"endpoint"`
+	Node         string          `json:"node"`
+	Token        spec.Credential `json:"token"`
+	CAFile       string          `json:"caFile"`
+	Fingerprint  string          `json:"fingerprint"`
+	Insecure     *bool           `json:"insecure"`
+	ImageStorage string          `json:"imageStorage"`
+	Pool         string          `json:"pool"`
+	// DeclaredIDs are the VM ids that the stack gives out itself. A free id is never one of them.
+	DeclaredIDs []IDRange `json:"declaredIds"`
+}
+
+// IDRange is a run of VM ids, both ends included.
+type IDRange struct {
+	First int `json:"first"`
+	Last  int `json:"last"`
+}
+
+// Network is an IPv4 subnet and the way machines attach to it.
+type Network struct {
+	Name    string       `json:"name"`
+	CIDR    netip.Prefix `json:"cidr"`
+	Bridge  string       `json:"bridge"`
+	VLAN    int          `json:"vlan"`
+	MTU     int          `json:"mtu"`
+	Gateway netip.Addr   `json:"gateway"`
+	DNS     []netip.Addr `json:"dns"`
+	Domain  string       `json:"domain"`
+	// Hypervisor is the host that makes a NAT network. It is empty for a bridge, and while no machine attaches.
+	Hypervisor string `json:"hypervisor"`
+}
+
+// IsNAT reports whether the hypervisor makes the network.
+func (n Network) IsNAT() bool { return n.Bridge == "" }
+
+// Path locates the network in the config.
+func (n Network) Path() spec.Path { return spec.Root("networks").Key(n.Name) }
+
+// SSH is the login user of every machine.
+type SSH struct {
+	User           string   `json:"user"`
+	Keys           []string `json:"keys"`
+	KeyFiles       []string `json:"keyFiles"`
+	PrivateKeyPath string   `json:"privateKeyPath"`
+}
+
+// Timeouts limits the long waits.
+type Timeouts struct {
+	Boot  Duration `json:"boot"`
+	Join  Duration `json:"join"`
+	Drain Duration `json:"drain"`
+}
+
+// Cluster is one k3s cluster.
+type Cluster struct {
+	Name              string          `json:"name"`
+	Network           string          `json:"network"`
+	K3s               K3s             `json:"k3s"`
+	Cilium            Cilium          `json:"cilium"`
+	Image             Image           `json:"image"`
+	APIAddress        netip.Addr      `json:"apiAddress"`
+	LoadBalancerRange AddressRange    `json:"loadBalancerRange"`
+	Nodes             map[string]Node `json:"nodes"`
+}
+
+// Path locates the cluster in the config.
+func (c Cluster) Path() spec.Path { return spec.Root("clusters").Key(c.Name) }
+
+// NodeList returns the servers, then the workers pool by pool, each in number order.
+func (c Cluster) NodeList() []Node {
+	return slices.SortedFunc(maps.Values(c.Nodes), compareNodes)
+}
+
+// WithRole returns the servers or the workers, in NodeList's order.
+func (c Cluster) WithRole(role Role) []Node {
+	return slices.DeleteFunc(c.NodeList(), func(n Node) bool { return n.Role != role })
+}
+
+// APIHost is where clients reach the API: the API address, or else the first server.
+func (c Cluster) APIHost() netip.Addr {
+	if c.APIAddress.IsValid() {
+		return c.APIAddress
+	}
+	return c.WithRole(Server)[0].Address()
+}
+
+// K3s is a cluster's k3s release and settings.
+type K3s struct {
+	Version Version `json:"version"`
+	// Release is the URL or folder that holds this version's assets.
+	Release     string       `json:"release"`
+	PodCIDR     netip.Prefix `json:"podCidr"`
+	ServiceCIDR netip.Prefix `json:"serviceCidr"`
+	Snapshots   Snapshots    `json:"snapshots"`
+	// Config is the user's own keys, each with its values as k3s will read them. Any may be a password.
+	Config map[string][]secret.Text `json:"config"`
+}
+
+// Snapshots schedules etcd snapshots. Zero values leave k3s's defaults.
+type Snapshots struct {
+	Schedule  string   `json:"schedule"`
+	Retention int      `json:"retention"`
+	S3        *spec.S3 `json:"s3"`
+}
+
+// Cilium is a cluster's Cilium release.
+type Cilium struct {
+	Version    Version    `json:"version"`
+	Source     string     `json:"source"`
+	GatewayAPI GatewayAPI `json:"gatewayApi"`
+	// Values may hold secrets, and the release stores them, so the plan does not.
+	Values map[string]any `json:"-"`
+}
+
+// GatewayAPI is the release of the Gateway API's CRDs that goes with Cilium.
+type GatewayAPI struct {
+	Version  Version  `json:"version"`
+	Source   string   `json:"source"`
+	Checksum Checksum `json:"checksum"`
+}
+
+// Image is what an OS disk starts from: a URL or file in Source, or a template.
+type Image struct {
+	Source      string   `json:"source"`
+	Checksum    Checksum `json:"checksum"`
+	Template    string   `json:"template"`
+	LinkedClone bool     `json:"linkedClone"`
+}
