@@ -15,9 +15,18 @@ echo 'start=2048, type=83, bootable' | sfdisk --quiet disk.raw
 MKE2FS_CONFIG=$root/etc/mke2fs.conf mke2fs -q -t ext4 -U $uuid -d "$root" \
   -E offset=1048576,lazy_itable_init=0,lazy_journal_init=0 disk.raw 2047M
 
+options=(
+  "root=UUID=$uuid" rw "console=ttyS0,115200" quiet systemd.show_status=error
+  # Hardening and self-tests cost an emulated CPU dearly.
+  mitigations=off nokaslr norandmaps audit=0 apparmor=0 init_on_alloc=0 cryptomgr.notests
+  # So do these features: `rep stosb`, for one, is emulated a byte at a time.
+  no5lvl "clearcpuid=erms,fsrm,rep_good,smap,smep,pku" transparent_hugepage=never
+  # A busy host would otherwise look like broken timers or a hung kernel.
+  no_timer_check tsc=reliable nowatchdog
+)
 cat >grub.cfg <<CFG
 set root=(hd0,msdos1)
-linux /boot/vmlinuz-$kernel root=UUID=$uuid rw console=ttyS0,115200 quiet mitigations=off nokaslr audit=0 apparmor=0 init_on_alloc=0 cryptomgr.notests no_timer_check tsc=reliable systemd.show_status=error
+linux /boot/vmlinuz-$kernel ${options[*]}
 initrd /boot/initrd.img-$kernel
 boot
 CFG

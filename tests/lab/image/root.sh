@@ -21,10 +21,11 @@ ln -sf ../run/systemd/resolve/stub-resolv.conf "$root/etc/resolv.conf"
 
 in_root systemctl --quiet enable systemd-networkd systemd-resolved hold-dpkg-lock
 in_root systemctl --quiet disable containerd nfs-client.target rpcbind.service rpcbind.socket \
-  open-iscsi iscsid.service e2scrub_reap blk-availability
+  open-iscsi iscsid.service e2scrub_reap
 in_root systemctl --quiet mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
   e2scrub_all.timer fstrim.timer systemd-tmpfiles-clean.timer getty@tty1.service getty-static.service \
-  systemd-pstore.service systemd-binfmt.service systemd-firstboot.service \
+  systemd-pstore.service systemd-binfmt.service systemd-firstboot.service systemd-update-utmp.service \
+  systemd-update-utmp-runlevel.service systemd-network-generator.service cloud-init-hotplugd.socket \
   dev-hugepages.mount sys-kernel-debug.mount sys-kernel-tracing.mount \
   sys-kernel-config.mount sys-fs-fuse-connections.mount
 rm -f "$root"/usr/lib/systemd/system-generators/{rpc-pipefs,nfs-server}-generator \
@@ -33,6 +34,12 @@ rm -f "$root"/usr/lib/systemd/system-generators/{rpc-pipefs,nfs-server}-generato
 # A login would otherwise start a user's own systemd, at every SSH connection.
 sed -i '/pam_systemd\.so/d' "$root/etc/pam.d/common-session"
 sed -i '/pam_motd\.so/d' "$root/etc/pam.d/sshd"
+
+# cloud-init loads every module that is listed. These serve software that the image doesn't have,
+# or only print to the console.
+unused='migrator|rsyslog|snap|ssh-import-id|keyboard|locale|grub-dpkg|apt-pipelining|byobu|fan|landscape|lxd'
+unused+='|puppet|chef|mcollective|salt-minion|.*_rmc.*|rightscale_userdata|install-hotplug|ssh-authkey-fingerprints|keys-to-console'
+sed -i -E "/^ - ($unused)$/d" "$root/etc/cloud/cloud.cfg"
 
 in_root python3 -m compileall -qq /usr/lib/python3 /usr/lib/python3.11 /usr/share/netplan
 
