@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/config"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/host"
+)
+
+// ContainerdSocket is where k3s's containerd listens.
+const ContainerdSocket = "/run/k3s/containerd/containerd.sock"
+
+const containerdConfig = `version = 2
+root = %q
+state = "/run/k3s/containerd"
+disabled_plugins = [
+  "io.containerd.snapshotter.v1.aufs", "io.containerd.snapshotter.v1.btrfs",
+  "io.containerd.snapshotter.v1.devmapper", "io.containerd.snapshotter.v1.zfs", "io.containerd.internal.v1.opt",
+]
+[grpc]
+  address = %q
+[debug]
+  level = "warn"
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = %q
+  restrict_oom_score_adj = %t
+  disable_apparmor = true
+[plugins."io.containerd.grpc.v1.cri".containerd]
+  snapshotter = %q
+[plugins."io.containerd.grpc.v1.cri".cni]
+  bin_dir = "/opt/cni/bin"
+  conf_dir = "/etc/cni/net.d"
+`
+
+func startContainerd(g *host.Group, s *config.Settings) error {
+	root, file := s.AgentPath("containerd"), s.AgentPath("etc/containerd/config.toml")
+	snapshotter, err := snapshotterFor(root)
+	if err != nil {
+		return err
+	}
+	text := fmt.Appendf(nil, containerdConfig, root, ContainerdSocket, sandboxImage, host.InContainer(), snapshotter)
+	if err := host.WriteFile(file, text, 0o600); err != nil {
+		return err
+	}
+	g.Spawn("containerd", "--config", file)
+	if err := host.Await(g, 500*time.Millisecond, "for containerd", func() error {
+		conn, err := new(net.Dialer).DialContext(g, "unix", ContainerdSocket)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}); err != nil {
+		return err
+	}
+
+	stamp := s.AgentPath("containerd/stand-in-images")
+	if host.Exists(stamp) {
+		return nil
+	}
+	if err := importImages(g, snapshotter); err != nil {
+		return err
+	}
+	syscall.Sync() // the stamp must not outlive the images in a power cut
+	return host.WriteFile(stamp, nil, 0o600)
+}
+
+// snapshotterFor avoids overlayfs on top of an nspawn guest's overlay root, which the kernel refuses.
+func snapshotterFor(root string) (string, error) {
+	const overlayMagic = 0x794c7630
+	if err := os.MkdirAll(root, 0o711); err != nil {
+		return "", err
+	}
+	var fs syscall.Statfs_t
+	if err := syscall.Statfs(root, &fs); err != nil {
+		return "", err
+	}
+	if fs.Type == overlayMagic {
+		return "native", nil
+	}
+	return "overlayfs", nil
+}
+
+func importImages(ctx context.Context, snapshotter string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	archive, err := imageArchive(ctx)
+	if err != nil {
+		return fmt.Errorf("make images: %w", err)
+	}
+	cmd := exec.CommandContext(ctx, "ctr", "--address", ContainerdSocket, "--connect-timeout", "2m", "--namespace", "k8s.io",
+		"images", "import", "--snapshotter", snapshotter, "-")
+	cmd.Stdin = bytes.NewReader(archive)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("import images: %w: %s", err, output)
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+// Package server is `k3s server`: etcd, the control plane, the supervisor on 6443, and a node of its own.
+package server
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"sync/atomic"
+	"time"
+
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/agent"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/config"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/datastore"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/host"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/kube"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/pki"
+)
+
+type server struct {
+	*config.Settings
+	group *host.Group
+
+	mode      datastore.Mode
+	peer      *kube.Client // the server named by `server`, if it answered
+	passwords map[string]string
+	serverCA  *pki.CA
+	clientCA  *pki.CA
+	etcdCA    *pki.CA
+	etcd      *datastore.Etcd
+	api       *kube.Client
+	apiReady  atomic.Bool
+}
+
+// Run starts a server, and returns once systemd has been told that it is up.
+func Run(g *host.Group, settings *config.Settings) error {
+	s := &server{Settings: settings, group: g}
+	for _, step := range []func() error{
+		s.bootstrap,
+		s.ensureCredentials,
+		s.issueCertificates,
+		s.writeTokens,
+		s.writeKubeconfigs,
+		s.connect,
+		s.listen,
+		s.startEtcd,
+		s.startAPIServer,
+		s.registerVersionHook,
+		s.startControllers,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	s.apiReady.Store(true)
+	s.watchNodes()
+	// As in k3s, readiness waits neither for this server's Node nor for a CNI.
+	g.Go(func() error {
+		return agent.RunNode(g, settings, "https://"+config.SupervisorAddress, s.agentToken().String())
+	})
+	log.Print("k3s is up and running")
+	return host.NotifyReady(g)
+}
+
+func (s *server) connect() error {
+	apiTLS, err := pki.TLSConfig(s.serverCA.Bundle, s.ServerPath("tls/client-supervisor"))
+	if err != nil {
+		return err
+	}
+	s.api = kube.NewClient("https://"+config.APIAddress, apiTLS)
+	etcdTLS, err := pki.TLSConfig(s.etcdCA.Bundle, s.ServerPath("tls/etcd/client"))
+	if err != nil {
+		return err
+	}
+	s.etcd, err = datastore.New(s.Settings, s.mode, etcdTLS)
+	return err
+}
+
+func (s *server) startEtcd() error {
+	if err := s.etcd.Start(s.group, s.mode, s.peer); err != nil {
+		return err
+	}
+	s.group.Every(5*time.Second, "manage etcd learners", func() error { return s.etcd.ManageLearners(s.group) })
+	data, err := s.bootstrapFromDisk()
+	if err != nil {
+		return err
+	}
+	return s.await("to save bootstrap data", func(ctx context.Context) error {
+		return s.etcd.SaveBootstrap(ctx, s.serverToken().Password, data)
+	})
+}
+
+func (s *server) await(what string, try func(context.Context) error) error {
+	if err := host.Await(s.group, time.Second, what, func() error { return try(s.group) }); err != nil {
+		return fmt.Errorf("start server: %w", err)
+	}
+	return nil
+}
