@@ -33,6 +33,7 @@ key() {
 once() {
   local dir=$1 what=$2
   shift 2
+  out=$dir.partial
   [ ! -d "$dir" ] || return 0
   mkdir -p "$(dirname "$dir")"
   (
@@ -41,7 +42,6 @@ once() {
     fi
     [ ! -d "$dir" ] || exit 0
     say "Preparing $what"
-    out=$dir.partial
     rm -rf "$out" 2>/dev/null || as_root rm -rf "$out"
     mkdir "$out"
     "$@" >&2 9>&-
