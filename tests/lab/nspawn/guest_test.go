@@ -173,7 +173,7 @@ func TestKeepalivedMovesAnAddress(t *testing.T) {
 		return strings.Contains(addresses, "10.73.9.99")
 	}
 	for i, guest := range guests {
-		expect(t, guest, fmt.Sprintf(`dpkg --install /srv/apt/keepalived.deb >/dev/null
+		expect(t, guest, fmt.Sprintf(`apt-get -qq update; apt-get -qq -o DPkg::Lock::Timeout=120 install keepalived >/dev/null
 			printf 'vrrp_instance api {\n interface lan0\n virtual_router_id 9\n priority %d\n virtual_ipaddress {\n 10.73.9.99/24\n }\n}\n' \
 			>/etc/keepalived/keepalived.conf; systemctl enable --now keepalived`, 200-100*i), "")
 		eventually(t, "the first guest holds the address", func() bool { return holds(guests[0]) })

@@ -206,5 +206,5 @@ func TestThirtyVMsAtOnce(t *testing.T) {
 		})
 	}
 	all.Wait()
-	c.expect(fmt.Sprint(c.VMs(), c.volumes("images")), "[] []")
+	c.expect(fmt.Sprint(c.VMs(), c.volumes("images")), "[][]")
 }

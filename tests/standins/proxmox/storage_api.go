@@ -122,7 +122,7 @@ func (c *call) allocateVolume() (any, error) {
 	switch {
 	case st.hasFiles() && !fileDisk.MatchString(st.diskName(want.owner, want.file)):
 		return nil, die("unable to parse volume filename '%s'", want.file)
-	case !st.hasFiles() && !(strings.HasPrefix(want.file, fmt.Sprintf("vm-%d-", want.owner)) && blockDisk.MatchString(want.file)):
+	case !st.hasFiles() && (!strings.HasPrefix(want.file, fmt.Sprintf("vm-%d-", want.owner)) || !blockDisk.MatchString(want.file)):
 		return nil, die("illegal name '%s' - should be 'vm-%d-*'", want.file, want.owner)
 	}
 	vol, err := c.allocate(st, want)
@@ -138,8 +138,8 @@ func (c *call) volumeInPath() (*store, volumeName, error) {
 	if !shapes["pve-volume-id"].MatchString(id) {
 		id = storage + ":" + id
 	}
-	if !strings.HasPrefix(id, storage+":") {
-		return nil, volumeName{}, badParam("volume", "storage ID mismatch (%s != %s)", id[:strings.Index(id, ":")], storage)
+	if named, _, _ := strings.Cut(id, ":"); named != storage {
+		return nil, volumeName{}, badParam("volume", "storage ID mismatch (%s != %s)", named, storage)
 	}
 	return c.locate(id)
 }

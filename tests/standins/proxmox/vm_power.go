@@ -141,17 +141,17 @@ func (c *call) shutDown(v *vm) error {
 	return nil
 }
 
-func (c *call) runningVM() (*vm, error) {
+func (c *call) mustBeRunning() error {
 	v, err := c.vm()
 	if err == nil && v.run == nil {
-		err = die("VM %d not running", v.id)
+		return die("VM %d not running", v.id)
 	}
-	return v, err
+	return err
 }
 
 // rebootVM's task covers only the shutdown. The start is root's task, which the caller isn't told of.
 func (c *call) rebootVM() (any, error) {
-	if _, err := c.runningVM(); err != nil {
+	if err := c.mustBeRunning(); err != nil {
 		return nil, err
 	}
 	return c.forkEditing("qmreboot", func(c *call, v *vm) error {
@@ -166,7 +166,7 @@ func (c *call) rebootVM() (any, error) {
 
 // resetVM keeps the QEMU process, so pending changes stay pending.
 func (c *call) resetVM() (any, error) {
-	if _, err := c.runningVM(); err != nil {
+	if err := c.mustBeRunning(); err != nil {
 		return nil, err
 	}
 	return c.forkEditing("qmreset", func(c *call, v *vm) error {
