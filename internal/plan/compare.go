@@ -85,7 +85,7 @@ func (c *comparison) compareNode(old, node Node) {
 	}
 	apply := func(scope Scope, at spec.Path, before, after subject) {
 		for _, rule := range Rules {
-			if rule.Scope != scope || rule.serversOnly && node.Role != Server {
+			if rule.Scope != scope || rule.serversOnly && node.Role != Server || old.OnlyDisks && scope != DiskScope && !rule.movesDisks {
 				continue
 			}
 			switch edit := rule.edit(before, after); {
@@ -124,7 +124,7 @@ func (c *comparison) compareNode(old, node Node) {
 			needs(StopAndStart, "disk "+name+" is removed")
 		}
 	}
-	if restart.Effect != Live {
+	if restart.Effect != Live && !old.OnlyDisks {
 		c.Restarts = append(c.Restarts, restart)
 	}
 }
@@ -158,25 +158,26 @@ func (c *comparison) checkRemovals(old Cluster) {
 			c.needsConsent(node, node.Path(), "pool "+node.Pool+" would be deleted with its data disks", old.Name+"."+node.Pool, node.Pool)
 		case !nodeKept && places[place{node.Pool, node.Number}]:
 			c.refuse(node.Name, node.Path().Key("namePrefix"), "this renames nodes, which would delete them and build others", "Keep the names. "+newNodes)
-		case !nodeKept:
-			for _, disk := range node.DiskNames() {
-				// A server's etcd disk holds one copy of what the other servers keep.
-				if disk != EtcdDisk {
-					c.needsConsent(node, node.Path(), "a node would be deleted with its data disks", node.Name)
-					break
-				}
-			}
 		default:
-			for _, disk := range node.DiskNames() {
-				if _, kept := next.Disks[disk]; !kept {
-					c.needsConsent(node, node.Path().Key("disks", disk), "disk "+disk+" would be deleted with its data",
-						old.Name+"."+node.Pool+"."+disk, node.Name+"."+disk, disk)
-				}
-			}
+			c.checkDiskRemovals(node, next, nodeKept)
 		}
 	}
 	if servers := old.WithRole(Server); clusterKept && len(servers) > 0 && !serverKept {
 		c.refuse(servers[0].Name, old.Path().Key(ServerPool), "no present server would remain to hand the cluster on", "Add the new servers in one step, and remove the old ones in the next.")
+	}
+}
+
+func (c *comparison) checkDiskRemovals(old, next Node, nodeKept bool) {
+	pool := old.Cluster + "." + old.Pool
+	for _, disk := range old.DiskNames() {
+		names := []string{pool + "." + disk, old.Name + "." + disk, disk}
+		switch _, kept := next.Disks[disk]; {
+		case kept:
+		case nodeKept:
+			c.needsConsent(old, old.Path().Key("disks", disk), "disk "+disk+" would be deleted with its data", names...)
+		case disk != EtcdDisk: // A leaving server's etcd disk holds only a copy of what the others keep.
+			c.needsConsent(old, old.Path(), "a node would be deleted with its disk "+disk, append([]string{old.Name, pool, old.Pool}, names...)...)
+		}
 	}
 }
 

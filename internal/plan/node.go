@@ -48,6 +48,8 @@ type Node struct {
 	Number int               `json:"number"`
 	Labels map[string]string `json:"labels"`
 	Taints []Taint           `json:"taints"`
+	// OnlyDisks marks, in a plan that was corrected by what exists, a node whose machine holds nothing.
+	OnlyDisks bool `json:"-"`
 	// MaxUnavailable is how many nodes of the pool may be down at once.
 	MaxUnavailable int `json:"maxUnavailable"`
 }

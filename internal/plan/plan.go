@@ -54,6 +54,14 @@ type Hypervisor struct {
 // Path locates the hypervisor in the config.
 func (h Hypervisor) Path() spec.Path { return spec.Root("hypervisors").Key(h.Name) }
 
+// Connection is the part of a hypervisor's settings that decides which host is reached.
+func (h Hypervisor) Connection() string {
+	if h.Libvirt != nil {
+		return h.Libvirt.URI
+	}
+	return h.Proxmox.Endpoint + " " + h.Proxmox.Node
+}
+
 // Libvirt is a libvirt daemon.
 type Libvirt struct {
 	URI       string `json:"uri"`

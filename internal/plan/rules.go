@@ -54,6 +54,8 @@ type Rule struct {
 	// value shows what the keys amount to. Rules that ask for no restart and refuse nothing have none.
 	value       func(subject) any
 	serversOnly bool
+	// movesDisks marks a rule outside DiskScope that holds even for a node of which only data disks exist.
+	movesDisks bool
 }
 
 // subject is the part of a plan that a rule looks at. Its scope says which fields are filled.
@@ -189,7 +191,7 @@ var Rules = []Rule{
 		Note: "k3svm doesn't move disks", Instead: "Keep the old storage, here or on the hypervisor. " + newNodes,
 	},
 	{
-		Scope: PoolScope, Keys: []string{"hypervisor", "hypervisors"}, Effect: Refused, value: func(s subject) any { return s.node.Hypervisor },
+		Scope: PoolScope, Keys: []string{"hypervisor", "hypervisors"}, Effect: Refused, value: func(s subject) any { return s.node.Hypervisor }, movesDisks: true,
 		Note: "k3svm doesn't move machines", Instead: "Pin the existing nodes with nodes.<name>.hypervisor. A VM that you migrate in Proxmox needs no edit.",
 	},
 	{

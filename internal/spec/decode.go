@@ -15,6 +15,9 @@ import (
 // Encrypted stands for a Pulumi secret in config that was read without its passphrase.
 const Encrypted = "[secret]"
 
+// NotSecret is what is wrong with a Pulumi secret in a plain field.
+const NotSecret = "this value is encrypted, but the field is no secret: it would show in the state and the outputs."
+
 // Decode reads a site from Pulumi's config values, keyed as in site:clusters. Pulumi hands over
 // maps and lists as JSON and all else as bare text. Keys of other namespaces are not ours.
 func Decode(config map[string]string) (Site, Problems) {
@@ -150,8 +153,7 @@ func (d *decoder) scalar(path Path, value any, into reflect.Value) {
 		return
 	}
 	if text == Encrypted {
-		d.Add(path, "this value is encrypted, but the field is no secret: it would show in the state and the outputs.",
-			"Set it again without --secret.")
+		d.Add(path, NotSecret, "Set it again without --secret.")
 		return
 	}
 	switch into.Kind() {

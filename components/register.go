@@ -1,0 +1,97 @@
+package components
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/k3svm/k3svm/internal/props"
+)
+
+// registrar registers resources under one parent. It gathers errors, so that a component reads as a list of resources.
+type registrar struct {
+	ctx    *pulumi.Context
+	common []pulumi.ResourceOption
+	err    error
+}
+
+func (r *registrar) options(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
+	return append(opts, r.common...)
+}
+
+// register takes the inputs that the plan knows as a struct, and those from other resources in a map by name.
+func register[R any, P interface {
+	*R
+	pulumi.Resource
+}](r *registrar, token, name string, known any, linked pulumi.Map, opts ...pulumi.ResourceOption) P {
+	registered := P(new(R))
+	inputs := with(toInput(resource.NewProperty(props.Encode(known))).(pulumi.Map), linked)
+	r.err = errors.Join(r.err, r.ctx.RegisterResource(token, name, inputs, registered, r.options(opts...)...))
+	return registered
+}
+
+// toInput keeps a secret leaf a leaf, so that a preview can show all that stands around it.
+func toInput(v resource.PropertyValue) pulumi.Input {
+	switch {
+	case v.IsSecret():
+		return pulumi.ToSecret(toInput(v.SecretValue().Element))
+	case v.IsObject():
+		object := pulumi.Map{}
+		for key, value := range v.ObjectValue() {
+			object[string(key)] = toInput(value)
+		}
+		return object
+	case v.IsArray():
+		var items pulumi.Array
+		for _, item := range v.ArrayValue() {
+			items = append(items, toInput(item))
+		}
+		return items
+	case v.IsString():
+		return pulumi.String(v.StringValue())
+	case v.IsBool():
+		return pulumi.Bool(v.BoolValue())
+	case v.IsNumber():
+		return pulumi.Float64(v.NumberValue())
+	default:
+		return nil
+	}
+}
+
+func with(base, more pulumi.Map) pulumi.Map {
+	merged := maps.Clone(base)
+	maps.Copy(merged, more)
+	return merged
+}
+
+func dependsOn(resources ...pulumi.Resource) pulumi.ResourceOption {
+	return pulumi.DependsOn(resources)
+}
+
+// deleteFirst is needed beside the provider's own word, which `pulumi up --replace` ignores.
+var deleteFirst = pulumi.DeleteBeforeReplace(true)
+
+type plain struct{ pulumi.CustomResourceState }
+
+type keysResource struct {
+	pulumi.CustomResourceState
+	Seed       pulumi.StringOutput `pulumi:"seed"`
+	PrivateKey pulumi.StringOutput `pulumi:"privateKey"`
+}
+
+type identityResource struct {
+	pulumi.CustomResourceState
+	Token      pulumi.StringOutput    `pulumi:"token"`
+	AgentToken pulumi.StringOutput    `pulumi:"agentToken"`
+	TLSFiles   pulumi.StringMapOutput `pulumi:"tlsFiles"`
+	Kubeconfig pulumi.StringOutput    `pulumi:"kubeconfig"`
+}
+
+type machineResource struct {
+	pulumi.CustomResourceState
+	VMID     pulumi.IntOutput    `pulumi:"vmId"`
+	Host     pulumi.StringOutput `pulumi:"proxmoxNode"`
+	Revision pulumi.IntOutput    `pulumi:"revision"`
+}

@@ -1,0 +1,52 @@
+// Package components is k3svm's Go API: Pulumi components that build k3s clusters on libvirt and Proxmox.
+//
+// Their arguments are the blocks of a stack file, with the same defaults and the same validation.
+package components
+
+import "github.com/k3svm/k3svm/internal/spec"
+
+// The blocks of a stack file. docs/config.md describes every field.
+type (
+	// SiteArgs is the whole of a stack's config.
+	SiteArgs = spec.Site
+	// Hypervisor is a block of site:hypervisors.
+	Hypervisor = spec.Hypervisor
+	// Libvirt is a hypervisor's libvirt block.
+	Libvirt = spec.Libvirt
+	// Proxmox is a hypervisor's proxmox block.
+	Proxmox = spec.Proxmox
+	// Credential is a secret, or the environment variable that holds it.
+	Credential = spec.Credential
+	// Network is a block of site:networks.
+	Network = spec.Network
+	// SSH is site:ssh.
+	SSH = spec.SSH
+	// Timeouts is site:timeouts.
+	Timeouts = spec.Timeouts
+	// Cluster is a block of site:clusters.
+	Cluster = spec.Cluster
+	// K3s is a cluster's k3s block.
+	K3s = spec.K3s
+	// Snapshots is a cluster's k3s.snapshots block.
+	Snapshots = spec.Snapshots
+	// S3 is a cluster's k3s.snapshots.s3 block.
+	S3 = spec.S3
+	// Cilium is a cluster's cilium block.
+	Cilium = spec.Cilium
+	// GatewayAPI is a cluster's cilium.gatewayApi block.
+	GatewayAPI = spec.GatewayAPI
+	// Image is a cluster's image block.
+	Image = spec.Image
+	// Pool is a cluster's servers, or one block of its workers.
+	Pool = spec.Pool
+	// Addressing is a pool's firstAddress or addresses.
+	Addressing = spec.Addressing
+	// Machine is the settings that a pool and a node share.
+	Machine = spec.Machine
+	// Node is a block of a pool's nodes.
+	Node = spec.Node
+	// Disk is a block of a pool's disks.
+	Disk = spec.Disk
+	// Hardware is a pool's hardware block.
+	Hardware = spec.Hardware
+)

@@ -1,0 +1,91 @@
+// Package guest holds the scripts that run on machines, and hands them their data as quoted variables.
+package guest
+
+import (
+	"embed"
+	"fmt"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/k3svm/k3svm/internal/plan"
+	"github.com/k3svm/k3svm/internal/secret"
+)
+
+// Interpreter is the command line that takes a script on standard input. The command provider has no
+// time limit of its own.
+const Interpreter = "sudo -n timeout 1h bash -s"
+
+//go:embed files
+var files embed.FS
+
+func file(name string) string {
+	content, err := files.ReadFile("files/" + name)
+	if err != nil {
+		panic(err)
+	}
+	return string(content)
+}
+
+// script is built up as variables, then function definitions, then one call.
+type script struct{ strings.Builder }
+
+func newScript() *script {
+	s := &script{}
+	s.WriteString("set -euo pipefail\n")
+	return s
+}
+
+func (s *script) set(name, value string) {
+	fmt.Fprintf(s, "%s=%s\n", name, shellescape.Quote(value))
+}
+
+func (s *script) setList(name string, values []string) {
+	fmt.Fprintf(s, "%s=(%s)\n", name, shellescape.QuoteCommand(values))
+}
+
+// include leaves out comments, since the bootstrap is stored in the state for every machine.
+func (s *script) include(names ...string) {
+	for _, name := range names {
+		for line := range strings.Lines(file(name)) {
+			if trimmed := strings.TrimLeft(line, " \t"); trimmed != "\n" && !strings.HasPrefix(trimmed, "#") {
+				s.WriteString(trimmed)
+			}
+		}
+	}
+}
+
+// call ends the script. Bash reads it as it runs, so no command may have its standard input.
+// Arguments of a shell function never show in the process list.
+func (s *script) call(function string, args ...string) secret.Text {
+	fmt.Fprintf(s, "%s </dev/null\n", shellescape.QuoteCommand(append([]string{function}, args...)))
+	return secret.Text(s.String())
+}
+
+// Unit is the systemd service of a role, named as k3s's own installer names it.
+func Unit(role plan.Role) string {
+	if role == plan.Server {
+		return "k3s"
+	}
+	return "k3s-agent"
+}
+
+// FirstBoot waits for cloud-init to finish, and keeps it from ever running again.
+func FirstBoot() secret.Text {
+	s := newScript()
+	s.include("first-boot.sh")
+	return s.call("finish_first_boot")
+}
+
+// Step runs one function of node.sh.
+func Step(role plan.Role, function string, args ...string) secret.Text {
+	s := newScript()
+	s.set("unit", Unit(role))
+	s.include("common.sh", "node.sh")
+	return s.call(function, args...)
+}
+
+// Receive is the command line that stores standard input in a file of the staging folder.
+func Receive(name string) string {
+	return shellescape.QuoteCommand([]string{"sudo", "-n", "sh", "-c", `umask 077 && cat >"/var/lib/k3svm/staged/$0"`, name})
+}

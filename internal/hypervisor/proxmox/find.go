@@ -1,0 +1,234 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	pve "github.com/luthermonson/go-proxmox"
+
+	"github.com/k3svm/k3svm/internal/once"
+)
+
+// mark is the last line of the description of each VM that we make. It names the VM's own id,
+// so that a clone made by hand is not ours.
+type mark struct {
+	owner, machine string
+	id             int
+	// image is the base image's file, which is kept while a VM names it.
+	image  string
+	booted bool
+}
+
+var markPattern = regexp.MustCompile(`(?m)^k3svm: stack=(\w+) machine=(\S+) vmid=(\d+) image=(\S*) booted=(true|false)\s*\z`)
+
+func (m mark) under(description string) string {
+	return fmt.Sprintf("%s\n\nk3svm: stack=%s machine=%s vmid=%d image=%s booted=%t", description, m.owner, m.machine, m.id, m.image, m.booted)
+}
+
+func readMark(description string) (text string, m mark) {
+	at := markPattern.FindStringSubmatchIndex(description)
+	if at == nil {
+		return description, mark{}
+	}
+	group := func(i int) string { return description[at[2*i]:at[2*i+1]] }
+	id, _ := strconv.Atoi(group(3))
+	return strings.TrimSpace(description[:at[0]]), mark{group(1), group(2), id, group(4), group(5) == "true"}
+}
+
+type place struct {
+	node string
+	id   int
+}
+
+func (p place) path(rest string) string {
+	return fmt.Sprintf("/nodes/%s/qemu/%d%s", p.node, p.id, rest)
+}
+
+// vm is a VM's config with its pending values laid over it.
+type vm struct {
+	place
+	config map[string]text
+	mark   mark
+}
+
+func (v *vm) get(key string) string { return string(v.config[key]) }
+
+// registry is what this process has learnt about the VMs behind one endpoint.
+type registry struct {
+	mu     sync.Mutex
+	places map[string]place
+	// marks has an entry for each VM whose config was read. That of a VM which isn't ours is empty.
+	marks map[int]mark
+	// locks orders the work on base images and on the VM that owns the data disks.
+	locks once.Locks[string]
+	// imports counts the machines that are being made from each image.
+	imports map[string]int
+}
+
+var registries once.Results[[2]string, *registry]
+
+func registryFor(endpoint, owner string) *registry {
+	r, _ := registries.Get([2]string{endpoint, owner}, func() (*registry, error) {
+		return &registry{places: map[string]place{}, marks: map[int]mark{}, imports: map[string]int{}}, nil
+	})
+	return r
+}
+
+func (r *registry) known(name string) (place, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at, isKnown := r.places[name]
+	return at, isKnown
+}
+
+func (r *registry) remember(at place, m mark) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.marks[at.id] = m; m.machine != "" {
+		r.places[m.machine] = at
+	}
+}
+
+func (r *registry) markOf(id int) (mark, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m, isRead := r.marks[id]
+	return m, isRead
+}
+
+func (r *registry) forget(id int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.places, func(_ string, at place) bool { return at.id == id })
+	delete(r.marks, id)
+}
+
+// listed is a guest as /cluster/resources has it. Name and tags lag by some seconds, and are missing while its node is down.
+type listed struct {
+	VMID                   int
+	Node, Name, Type, Tags string
+	Template               text
+}
+
+func (l listed) place() place { return place{l.Node, l.VMID} }
+
+// mayBeOurs spares us reading the config of every guest in a large cluster.
+func (l listed) mayBeOurs() bool {
+	return l.Type == "qemu" && (l.Name == "" || slices.Contains(splitTags(l.Tags), "k3svm"))
+}
+
+func (d *Driver) guests(ctx context.Context) ([]listed, error) {
+	return get[[]listed](ctx, d, "/cluster/resources", params{"type": "vm"})
+}
+
+var noConfigText = regexp.MustCompile(`Configuration file '.*' does not exist`)
+
+// read returns nil if the node has no such VM. One that another node has reads the same.
+func (d *Driver) read(ctx context.Context, at place) (*vm, error) {
+	config, err := get[map[string]text](ctx, d, at.path("/config"), nil)
+	if failure, ok := pve.AsAPIError(err); ok && noConfigText.MatchString(failure.Error()) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	v := &vm{place: at, config: config}
+	if _, m := readMark(v.get("description")); m.owner == d.owner && m.id == at.id {
+		v.mark = m
+	}
+	if !v.isBeingMade() {
+		d.remember(at, v.mark)
+	}
+	return v, nil
+}
+
+// isBeingMade is true while a VM's config is only a lock, which says nothing of whose it is.
+func (v *vm) isBeingMade() bool { return v.get("lock") == "create" || v.get("lock") == "clone" }
+
+// find returns the stack's VM of that name, wherever it is, or nil if it is certain that there is none.
+// likelyID is the id that it should have, or 0.
+func (d *Driver) find(ctx context.Context, name string, likelyID int) (*vm, error) {
+	if at, isKnown := d.known(name); isKnown {
+		if v, err := d.read(ctx, at); err != nil || v != nil && v.mark.machine == name {
+			return v, err
+		}
+		d.forget(at.id)
+	}
+	guests, err := d.guests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	isLikely := func(g listed) bool { return g.Type == "qemu" && (g.VMID == likelyID || g.Name == name) }
+	var others []listed
+	for _, g := range guests {
+		if m, isRead := d.markOf(g.VMID); isLikely(g) || m.machine == name {
+			if v, err := d.readIfNamed(ctx, g, name); err != nil || v != nil {
+				return v, err
+			}
+		} else if !isRead && g.mayBeOurs() && !claims.heldForOther(g.VMID, d.owner, name) {
+			others = append(others, g)
+		}
+	}
+	for _, g := range others {
+		// A machine that is not expected on a node that is down must not keep others from being built.
+		if v, err := d.readIfNamed(ctx, g, name); v != nil || err != nil && (g.Node == d.node || !pve.IsNodeUnreachable(err)) {
+			return v, err
+		}
+	}
+	return nil, d.checkNothingHidden(ctx, guests, likelyID)
+}
+
+func (d *Driver) readIfNamed(ctx context.Context, g listed, name string) (*vm, error) {
+	v, err := d.read(ctx, g.place())
+	switch {
+	case err != nil:
+		return nil, err
+	case v == nil && g.Name == name:
+		return nil, fmt.Errorf("VM %d has just moved or gone: %w", g.VMID, errAgain)
+	case v == nil:
+		return nil, nil
+	case v.isBeingMade() && v.node == d.node:
+		return nil, fmt.Errorf("VM %d is being made: %w", g.VMID, errAgain)
+	case v.mark.machine == name:
+		return v, nil
+	default:
+		return nil, nil
+	}
+}
+
+// checkNothingHidden makes sure that a VM isn't merely left out of the list, as those are that the token may not see.
+func (d *Driver) checkNothingHidden(ctx context.Context, guests []listed, likelyID int) error {
+	if err := d.require(ctx, "/vms", "VM.Audit"); err != nil {
+		return err
+	}
+	if likelyID == 0 || slices.ContainsFunc(guests, func(g listed) bool { return g.VMID == likelyID }) {
+		return nil
+	}
+	return d.require(ctx, fmt.Sprint("/vms/", likelyID), "VM.Audit")
+}
+
+// all returns the marks of the stack's VMs on the nodes that answer.
+func (d *Driver) all(ctx context.Context) ([]mark, error) {
+	guests, err := d.guests(ctx)
+	var marks []mark
+	for _, g := range guests {
+		if _, isRead := d.markOf(g.VMID); !isRead && g.mayBeOurs() {
+			if _, err := d.read(ctx, g.place()); err != nil && !pve.IsNodeUnreachable(err) {
+				return nil, err
+			}
+		}
+		if m, _ := d.markOf(g.VMID); m.machine != "" {
+			marks = append(marks, m)
+		}
+	}
+	return marks, err
+}
+
+func splitTags(tags string) []string {
+	return strings.FieldsFunc(strings.ToLower(tags), func(r rune) bool { return r == ';' || r == ',' || r == ' ' })
+}

@@ -1,0 +1,127 @@
+package provider
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/k3svm/k3svm/internal/kube"
+	"github.com/k3svm/k3svm/internal/lifecycle"
+	"github.com/k3svm/k3svm/internal/plan"
+	"github.com/k3svm/k3svm/internal/progress"
+	"github.com/k3svm/k3svm/internal/protocol"
+	"github.com/k3svm/k3svm/internal/resources"
+)
+
+type controlPlaneChange = protocol.Change[resources.ControlPlaneArgs, resources.None]
+
+// controlPlane has no Read: being in the state means that the cluster has existed, whatever became of it.
+func (r *run) controlPlane() protocol.Resource[resources.ControlPlaneArgs, resources.None] {
+	return protocol.Resource[resources.ControlPlaneArgs, resources.None]{
+		Token:       resources.ControlPlane,
+		Description: "Founds a cluster's etcd, once in its life.",
+		Create: func(ctx context.Context, args resources.ControlPlaneArgs) (string, resources.None, error) {
+			return created(resources.None{}, r.createControlPlane(ctx, args))
+		},
+		Review: r.reviewControlPlane,
+		Update: func(ctx context.Context, c controlPlaneChange) (resources.None, error) {
+			if _, err := r.restoreIfAsked(ctx, c.New); err != nil {
+				return resources.None{}, err
+			}
+			return resources.None{}, failReleases(ctx, c.New.Access, kube.Pending)
+		},
+	}
+}
+
+func (r *run) createControlPlane(ctx context.Context, args resources.ControlPlaneArgs) error {
+	restored, err := r.restoreIfAsked(ctx, args)
+	switch {
+	case err != nil:
+		return err
+	case restored:
+		// The state has no release yet, and Helm installs over one that exists only if that has failed.
+		return failReleases(ctx, args.Access, kube.Deployed)
+	default:
+		return lifecycle.NewControlPlane(args).Found(ctx)
+	}
+}
+
+func (r *run) restoreIfAsked(ctx context.Context, args resources.ControlPlaneArgs) (bool, error) {
+	restore, err := r.restoreOf(args.Cluster)
+	if err != nil || restore == nil {
+		return false, err
+	}
+	return true, lifecycle.NewControlPlane(args).Restore(ctx, bytes.NewReader(restore.snapshot), int64(len(restore.snapshot)))
+}
+
+// releases returns none for a cluster that is down. The Node resources deal with that.
+func releases(ctx context.Context, access resources.Access, selector string) (*kube.Client, []kube.Release, error) {
+	api, err := (&lifecycle.Cluster{Access: access}).API(ctx)
+	if err != nil {
+		return nil, nil, nil //nolint:nilerr // See above.
+	}
+	found, err := api.CiliumReleases(ctx, selector)
+	return api, found, err
+}
+
+// failReleases clears the way for Helm, which refuses to touch a release that a killed run left pending.
+func failReleases(ctx context.Context, access resources.Access, selector string) error {
+	api, found, err := releases(ctx, access, selector)
+	for _, release := range found {
+		progress.Note(ctx, "Cilium's Helm release is marked as failed, so that Helm takes it up again")
+		err = errors.Join(err, api.MarkFailed(ctx, release))
+	}
+	return err
+}
+
+func (r *run) reviewControlPlane(ctx context.Context, c controlPlaneChange) (verdict protocol.Verdict, _ error) {
+	if restore, err := r.restoreOf(c.Args.Cluster); err != nil || restore != nil {
+		return protocol.Verdict{Outdated: []string{"snapshot"}}, err
+	}
+	// The old inputs are all known, also in a preview.
+	cp, at := lifecycle.NewControlPlane(c.Args), plan.Cluster{Name: c.Args.Cluster}.Path()
+	problems := plan.Compare(planOfControlPlane(c.Args), planOfControlPlane(c.New)).Refusals
+	// Versions are compared with what runs: going back after an upgrade that failed is no downgrade.
+	if c.Args.K3s.Version != c.New.K3s.Version {
+		running := orStored(cp.K3sVersions(ctx), c.Args.K3s.Version)
+		problems = append(problems, plan.CheckUpgrade(at.Key("k3s", "version"), running, c.New.K3s.Version)...)
+	}
+	if c.Args.CiliumVersion != c.New.CiliumVersion {
+		running, err := ciliumVersions(ctx, c.Args)
+		if err != nil {
+			return verdict, err
+		}
+		problems = append(problems, plan.CheckUpgrade(at.Key("cilium", "version"), running, c.New.CiliumVersion)...)
+	}
+	_, pending, err := releases(ctx, c.Args.Access, kube.Pending)
+	if len(pending) > 0 {
+		verdict.Outdated = []string{"helm"}
+	}
+	return verdict, errors.Join(problems.Err(), err)
+}
+
+func ciliumVersions(ctx context.Context, args resources.ControlPlaneArgs) ([]plan.Version, error) {
+	api, deployed, err := releases(ctx, args.Access, kube.Deployed)
+	if api == nil {
+		return []plan.Version{args.CiliumVersion}, nil
+	} else if err != nil || len(deployed) == 0 {
+		return nil, err
+	}
+	version, err := deployed[0].Version()
+	return []plan.Version{version}, err
+}
+
+func orStored(running []plan.Version, stored plan.Version) []plan.Version {
+	if len(running) == 0 {
+		return []plan.Version{stored}
+	}
+	return running
+}
+
+// planOfControlPlane is a plan that holds only the cluster's own settings, for the change rules.
+// They apply here in every run: a cluster that has been founded keeps its ranges even if all its machines are gone.
+func planOfControlPlane(args resources.ControlPlaneArgs) plan.Plan {
+	server := plan.Node{Machine: plan.Machine{Name: "all servers", NICs: make([]plan.NIC, 1)}, Cluster: args.Cluster, Role: plan.Server}
+	cluster := plan.Cluster{Name: args.Cluster, K3s: args.K3s, APIAddress: args.APIAddress, Nodes: map[string]plan.Node{server.Name: server}}
+	return plan.Plan{Clusters: map[string]plan.Cluster{args.Cluster: cluster}}
+}

@@ -1,0 +1,119 @@
+// Package remote runs scripts on machines over SSH, with their host keys pinned.
+package remote
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/k3svm/k3svm/internal/guest"
+	"github.com/k3svm/k3svm/internal/pki"
+	"github.com/k3svm/k3svm/internal/progress"
+	"github.com/k3svm/k3svm/internal/resources"
+	"github.com/k3svm/k3svm/internal/secret"
+)
+
+const (
+	// dialLimit is short because a lost SYN is sent again only after ever longer pauses.
+	dialLimit      = 2 * time.Second
+	handshakeLimit = 30 * time.Second
+	// commandLimit allows for copying a disk's data.
+	commandLimit = time.Hour
+	silenceLimit = time.Minute
+)
+
+// Shell is an open connection to a machine.
+type Shell struct {
+	login   resources.Login
+	machine resources.Member
+	client  *ssh.Client
+}
+
+// Dial connects once.
+func Dial(ctx context.Context, login resources.Login, machine resources.Member) (*Shell, error) {
+	address := netip.AddrPortFrom(machine.Address, 22).String()
+	dialer := net.Dialer{Timeout: dialLimit}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	hostKey := pki.HostKey(login.KeySeed, machine.Name).Signer().PublicKey()
+	secured, channels, requests, err := ssh.NewClientConn(conn, address, &ssh.ClientConfig{
+		User:              login.User,
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(pki.ClientKey(login.KeySeed).Signer())},
+		HostKeyCallback:   ssh.FixedHostKey(hostKey),
+		HostKeyAlgorithms: []string{hostKey.Type()},
+	})
+	if err != nil {
+		return nil, err
+	}
+	shell := &Shell{login, machine, ssh.NewClient(secured, channels, requests)}
+	go shell.closeWhenSilent()
+	return shell, nil
+}
+
+// closeWhenSilent ends the commands of a machine that has lost power, which TCP would take minutes to notice.
+func (s *Shell) closeWhenSilent() {
+	for {
+		time.Sleep(silenceLimit / 4)
+		timer := time.AfterFunc(silenceLimit, s.Close)
+		_, _, err := s.client.SendRequest("keepalive@openssh.com", true, nil)
+		timer.Stop()
+		if err != nil {
+			return
+		}
+	}
+}
+
+// Await connects as soon as the machine answers with its pinned key.
+func Await(ctx context.Context, login resources.Login, machine resources.Member, limit time.Duration) (shell *Shell, err error) {
+	err = progress.Wait(ctx, fmt.Sprintf("SSH on %s (%s)", machine.Name, machine.Address), limit, func(ctx context.Context) error {
+		shell, err = Dial(ctx, login, machine)
+		return err
+	})
+	return shell, err
+}
+
+// Again opens another connection to the same machine.
+func (s *Shell) Again(ctx context.Context) (*Shell, error) { return Dial(ctx, s.login, s.machine) }
+
+// Close ends the connection.
+func (s *Shell) Close() { _ = s.client.Close() }
+
+// Run runs a script as root and returns its output. The script travels on standard input, so it may hold secrets.
+func (s *Shell) Run(ctx context.Context, script secret.Text) (string, error) {
+	var output bytes.Buffer
+	err := s.Stream(ctx, guest.Interpreter, strings.NewReader(string(script)), &output)
+	return output.String(), err
+}
+
+// Stream runs a command line between a reader and a writer.
+func (s *Shell) Stream(ctx context.Context, command string, stdin io.Reader, stdout io.Writer) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, commandLimit, fmt.Errorf("no end after %s", commandLimit))
+	defer cancel()
+	defer context.AfterFunc(ctx, s.Close)()
+	session, err := s.client.NewSession()
+	if err != nil {
+		return fmt.Errorf("on %s: %w", s.machine.Name, err)
+	}
+	defer session.Close()
+	var stderr bytes.Buffer
+	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, &stderr
+	if err := session.Run(command); err != nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return fmt.Errorf("on %s: %w\n%s", s.machine.Name, err, strings.TrimSpace(stderr.String()))
+	}
+	return nil
+}

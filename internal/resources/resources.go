@@ -1,0 +1,222 @@
+// Package resources declares the provider's resources: what the program gives each, and what it stores.
+// These types are the format of a stack's state. A field may be added; none may change its name or meaning.
+package resources
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/k3svm/k3svm/internal/hypervisor"
+	"github.com/k3svm/k3svm/internal/pki"
+	"github.com/k3svm/k3svm/internal/plan"
+	"github.com/k3svm/k3svm/internal/secret"
+)
+
+// Package is the provider's name.
+const Package = "k3svm"
+
+// The resources' type tokens.
+const (
+	Plan         = Package + ":index:Plan"
+	Keys         = Package + ":index:Keys"
+	Identity     = Package + ":index:Identity"
+	Network      = Package + ":index:Network"
+	Disk         = Package + ":index:Disk"
+	CloudInit    = Package + ":index:CloudInit"
+	Machine      = Package + ":index:Machine"
+	ControlPlane = Package + ":index:ControlPlane"
+	Node         = Package + ":index:Node"
+	Manifest     = Package + ":index:Manifest"
+	Ready        = Package + ":index:Ready"
+)
+
+// None is the state of a resource that stores nothing beyond its inputs.
+type None struct{}
+
+// PlanArgs is the whole resolved stack. The resource's id is the stack's ownership id.
+type PlanArgs struct{ plan.Plan }
+
+// Owned ties a resource to its stack.
+type Owned struct {
+	Owner string `json:"owner"`
+	// Protect repeats site:protect, since a destroy reaches the Plan last.
+	Protect bool `json:"protect"`
+}
+
+// Ownership lets generic code read the embedded value.
+func (o Owned) Ownership() Owned { return o }
+
+// Hosted is a resource on a hypervisor. How to reach that is no part of the resource's identity.
+type Hosted struct {
+	Owned
+	Host plan.Hypervisor `json:"host"`
+}
+
+// KeysArgs has nothing to choose.
+type KeysArgs struct{ Owned }
+
+// KeysState holds the stack's SSH keys.
+type KeysState struct {
+	// Seed is what the client key and every host key derive from.
+	Seed       secret.Text `json:"seed"`
+	PrivateKey secret.Text `json:"privateKey"`
+}
+
+// Login is how the stack gets into its machines.
+type Login struct {
+	User    string      `json:"user"`
+	KeySeed secret.Text `json:"keySeed"`
+}
+
+// IdentityArgs says what the kubeconfig points at.
+type IdentityArgs struct {
+	Owned
+	Cluster string     `json:"cluster"`
+	APIHost netip.Addr `json:"apiHost"`
+}
+
+// IdentityState is a cluster's tokens, CAs and kubeconfig.
+type IdentityState struct {
+	pki.Cluster
+	Kubeconfig secret.Text `json:"kubeconfig"`
+	Expires    time.Time   `json:"expires"`
+}
+
+// NetworkArgs is a NAT network.
+type NetworkArgs struct {
+	Hosted
+	Network plan.Network `json:"network"`
+}
+
+// NetworkState is what the last refresh saw.
+type NetworkState struct {
+	Stopped bool `json:"stopped"`
+}
+
+// DiskArgs is a data disk.
+type DiskArgs struct {
+	Hosted
+	hypervisor.Disk
+}
+
+// CloudInitArgs is what a machine's first boot needs.
+type CloudInitArgs struct {
+	Hosted
+	Login
+	hypervisor.Seed
+	NICs     []plan.NIC              `json:"nics"`
+	Networks map[string]plan.Network `json:"networks"`
+}
+
+// MachineArgs is a virtual machine.
+type MachineArgs struct {
+	Hosted
+	Login
+	hypervisor.Machine
+	// DiskIDs changes when a data disk was lost and made again, so that the new one is attached.
+	DiskIDs     []string      `json:"diskIds"`
+	BootTimeout plan.Duration `json:"bootTimeout"`
+}
+
+// MachineState is a machine as it was last seen.
+type MachineState struct {
+	hypervisor.Placement
+	// Booted is unset while the first boot hasn't succeeded.
+	Booted bool `json:"booted"`
+	// Drift names what a refresh found otherwise than planned.
+	Drift []string `json:"drift"`
+	// Revision counts updates, so that the Node looks again after each.
+	Revision int `json:"revision"`
+}
+
+// Member is a node's name and address.
+type Member struct {
+	Name    string     `json:"name"`
+	Address netip.Addr `json:"address"`
+}
+
+// Access is how the provider reaches a cluster.
+type Access struct {
+	Owned
+	Cluster    string        `json:"cluster"`
+	Servers    []Member      `json:"servers"`
+	APIAddress netip.Addr    `json:"apiAddress"`
+	Kubeconfig secret.Text   `json:"kubeconfig"`
+	Token      secret.Text   `json:"token"`
+	Timeouts   plan.Timeouts `json:"timeouts"`
+}
+
+// ControlPlaneArgs is what it takes to found a cluster.
+type ControlPlaneArgs struct {
+	Access
+	Login
+	AgentToken    secret.Text            `json:"agentToken"`
+	TLSFiles      map[string]secret.Text `json:"tlsFiles"`
+	K3s           plan.K3s               `json:"k3s"`
+	CiliumVersion plan.Version           `json:"ciliumVersion"`
+}
+
+// NodeArgs is a machine's place in a cluster.
+type NodeArgs struct {
+	Access
+	Login
+	Host           plan.Hypervisor    `json:"host"`
+	Machine        hypervisor.Machine `json:"machine"`
+	Role           plan.Role          `json:"role"`
+	Pool           string             `json:"pool"`
+	MaxUnavailable int                `json:"maxUnavailable"`
+	Labels         map[string]string  `json:"labels"`
+	Taints         []plan.Taint       `json:"taints"`
+	K3sVersion     plan.Version       `json:"k3sVersion"`
+	K3sRelease     string             `json:"k3sRelease"`
+	// MachineID is new for a rebuilt machine, which is a new node.
+	MachineID string `json:"machineId"`
+	// MachineRevision and Bootstrap change whenever something may have been staged.
+	MachineRevision int    `json:"machineRevision"`
+	Bootstrap       string `json:"bootstrap"`
+}
+
+// NodeState says when the node's certificates end.
+type NodeState struct {
+	Expires time.Time `json:"expires"`
+}
+
+// ManifestArgs is Kubernetes objects: given as YAML, or downloaded.
+type ManifestArgs struct {
+	Access
+	YAML     string        `json:"yaml"`
+	Source   string        `json:"source"`
+	Checksum plan.Checksum `json:"checksum"`
+	// Keep leaves objects in the cluster when they leave the manifest. Deleting a CRD would delete users' objects.
+	Keep bool `json:"keep"`
+}
+
+// ManifestState lists what was applied.
+type ManifestState struct {
+	Objects []ObjectRef `json:"objects"`
+	// Incomplete is set by a refresh that misses one of them.
+	Incomplete bool `json:"incomplete"`
+}
+
+// ObjectRef names a Kubernetes object.
+type ObjectRef struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+}
+
+// ReadyArgs lists the nodes that must be Ready, with the ids of their Node resources.
+type ReadyArgs struct {
+	Access
+	Nodes map[string]string `json:"nodes"`
+}
+
+// ServersOf lists a cluster's servers in order.
+func ServersOf(cluster plan.Cluster) []Member {
+	var servers []Member
+	for _, server := range cluster.WithRole(plan.Server) {
+		servers = append(servers, Member{server.Name, server.Address()})
+	}
+	return servers
+}

@@ -1,0 +1,53 @@
+// Package stackfile reads a stack file with Pulumi's own loader, so that it yields the very values
+// that Pulumi hands to the program. It needs no passphrase: each secret reads as spec.Encrypted.
+package stackfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/k3svm/k3svm/internal/spec"
+)
+
+// MaxSize is the largest stack file that is read.
+const MaxSize = 2 << 20
+
+// Read returns a stack file's config values by key.
+func Read(path string) (map[string]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	values, err := Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return values, nil
+}
+
+// Parse returns the config values of a stack file's text.
+func Parse(text []byte) (map[string]string, error) {
+	if len(text) > MaxSize {
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
+	}
+	stack, err := workspace.LoadProjectStackBytes(nil, &workspace.Project{Name: spec.Namespace}, text, "", encoding.YAML)
+	if err != nil {
+		return nil, fmt.Errorf("%w\n  Pulumi can't read this as a stack file. Check the indentation, which takes spaces and no tabs, and quote values that hold a colon", err)
+	}
+	decrypted, err := stack.Config.Decrypt(config.NewBlindingDecrypter())
+	values := make(map[string]string, len(decrypted))
+	for key, value := range decrypted {
+		values[key.String()] = value
+	}
+	return values, err
+}

@@ -1,0 +1,68 @@
+// Package stacks is the Pulumi program: it reads a stack's config, builds the site, and exports its outputs.
+package stacks
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/k3svm/k3svm/components"
+	"github.com/k3svm/k3svm/internal/plan"
+	"github.com/k3svm/k3svm/internal/spec"
+	"github.com/k3svm/k3svm/internal/stackfile"
+)
+
+// Run is the program. It also serves as an inline program of the Automation API.
+func Run(ctx *pulumi.Context) error {
+	config := readConfig(ctx)
+	args, problems := spec.Decode(config)
+	if problems = append(problems, misplacedSecrets(ctx)...); len(problems) > 0 {
+		_, invalid := plan.Resolve(args)
+		return invalidConfig(problems.Then(invalid).Err())
+	}
+	// Pulumi says only whether a whole key holds a secret, so any free-form value under it may be one.
+	options := components.SiteOptions{SecretValues: ctx.IsConfigSecret(string(spec.Root("clusters")))}
+	site, err := components.NewSite(ctx, spec.Namespace, args, options)
+	if err != nil {
+		return invalidConfig(err)
+	}
+	for name, value := range outputs(ctx, args, site) {
+		ctx.Export(name, value)
+	}
+	return nil
+}
+
+func invalidConfig(err error) error { return fmt.Errorf("nothing was changed, because:\n%w", err) }
+
+// readConfig takes all keys from the environment, where a misspelt one shows too. The context can't
+// list its keys, but it is all that an inline program has.
+func readConfig(ctx *pulumi.Context) map[string]string {
+	config := map[string]string{}
+	// The SDK has already read this variable into the context, so it is valid JSON or absent.
+	_ = json.Unmarshal([]byte(os.Getenv(pulumi.EnvConfig)), &config)
+	for _, name := range spec.Keys() {
+		if value, set := ctx.GetConfig(string(spec.Root(name))); set {
+			config[string(spec.Root(name))] = value
+		}
+	}
+	return config
+}
+
+// misplacedSecrets finds encrypted values in fields that would be stored in the clear.
+// The program gets them decrypted, so only the stack's file shows them.
+func misplacedSecrets(ctx *pulumi.Context) spec.Problems {
+	if !slices.ContainsFunc(spec.Keys(), func(name string) bool { return ctx.IsConfigSecret(string(spec.Root(name))) }) {
+		return nil
+	}
+	blinded, err := stackfile.Read(filepath.Join(ctx.RootDirectory(), "Pulumi."+ctx.Stack()+".yaml"))
+	if err != nil {
+		// The config may come from elsewhere.
+		return nil
+	}
+	_, problems := spec.Decode(blinded)
+	return slices.DeleteFunc(problems, func(p spec.Problem) bool { return p.What != spec.NotSecret })
+}
