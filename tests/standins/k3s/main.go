@@ -16,6 +16,7 @@ import (
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/config"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/host"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/server"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/snapshot"
 )
 
 // version is linked in, so that one source serves as any release.
@@ -41,7 +42,7 @@ func run(name string, args []string) error {
 		return host.Run(cilium.Operator)
 	}
 	if len(args) == 0 {
-		return errors.New("usage: k3s server|agent|kubectl|ctr|--version")
+		return errors.New("usage: k3s server|agent|etcd-snapshot|kubectl|ctr|--version")
 	}
 	switch command, rest := args[0], args[1:]; command {
 	case "--version", "-v":
@@ -55,7 +56,9 @@ func run(name string, args []string) error {
 		return kubectl(rest)
 	case "ctr":
 		return become("/usr/bin/ctr", append([]string{"--address", agent.ContainerdSocket, "--namespace", "k8s.io"}, rest...))
-	case "etcd-snapshot", "secrets-encrypt", "certificate", "token", "crictl", "check-config", "completion":
+	case "etcd-snapshot":
+		return snapshot.Command(rest)
+	case "secrets-encrypt", "certificate", "token", "crictl", "check-config", "completion":
 		return fmt.Errorf("the k3s stand-in does not implement `k3s %s`", command)
 	default:
 		return fmt.Errorf("no help topic for '%s'", command)

@@ -107,8 +107,8 @@ var critical = map[string]string{
 }
 
 // unimplemented flags reshape a real node, so ignoring them would let a test pass on a cluster that can't exist.
-var unimplemented = strings.Fields(`advertise-port apiserver-bind-address apiserver-port bind-address cluster-reset
-	cluster-reset-restore-path container-runtime-endpoint datastore-endpoint disable-agent disable-apiserver
+var unimplemented = strings.Fields(`advertise-port apiserver-bind-address apiserver-port bind-address
+	container-runtime-endpoint datastore-endpoint disable-agent disable-apiserver
 	disable-apiserver-lb disable-controller-manager disable-etcd disable-scheduler docker https-listen-port
 	lb-server-port rootless supervisor-port vpn-auth vpn-auth-file with-node-id`)
 

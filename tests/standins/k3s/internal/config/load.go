@@ -18,7 +18,10 @@ import (
 	"go.yaml.in/yaml/v2"
 )
 
-const defaultFile = "/etc/rancher/k3s/config.yaml"
+const (
+	defaultFile    = "/etc/rancher/k3s/config.yaml"
+	defaultDataDir = "/var/lib/rancher/k3s"
+)
 
 // values holds each flag's occurrences, in order.
 type values map[string][]string

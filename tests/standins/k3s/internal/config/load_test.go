@@ -55,7 +55,9 @@ func TestRefusals(t *testing.T) {
 		{Server, "cluster-init: perhaps", `invalid value "perhaps" for flag -cluster-init`},
 		{Server, "etcd-snapshot-retention: many", `invalid value "many"`},
 		{Server, "cluster-cidr: 10.42.0.0", "invalid cluster-cidr"},
-		{Server, "cluster-reset: true", "does not implement --cluster-reset"},
+		{Server, "disable-etcd: true", "does not implement --disable-etcd"},
+		{Server, "cluster-reset-restore-path: /a", "--cluster-reset required"},
+		{Server, "cluster-reset: true\nserver: https://10.73.0.12:6443", "while server URL is set"},
 		{Server, "token: [", "config.yaml: yaml"},
 	} {
 		if _, err := load(t, c.role, map[string]string{"config.yaml": c.yaml}); err == nil || !strings.Contains(err.Error(), c.want) {

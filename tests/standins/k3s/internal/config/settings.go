@@ -32,6 +32,11 @@ type Settings struct {
 	AgentToken  string
 	ClusterInit bool
 
+	ClusterReset bool
+	RestorePath  string
+	Snapshots    Snapshots
+	SnapshotCron string // empty if snapshots are off
+
 	NodeName         string
 	NodeIP           netip.Addr
 	AdvertiseAddress string
@@ -94,7 +99,7 @@ func settle(v values) (*Settings, error) {
 		return nil, err
 	}
 	s := &Settings{
-		DataDir:        cmp.Or(v.text("data-dir"), "/var/lib/rancher/k3s"),
+		DataDir:        cmp.Or(v.text("data-dir"), defaultDataDir),
 		ServerURL:      v.text("server"),
 		ClusterInit:    v.on("cluster-init"),
 		NodeName:       strings.ToLower(cmp.Or(v.text("node-name"), hostname)),
@@ -118,7 +123,7 @@ func settle(v values) (*Settings, error) {
 	if s.NodeIP, err = nodeIP(v.split("node-ip")); err != nil {
 		return nil, err
 	}
-	if err := s.settleCritical(v); err != nil {
+	if err := errors.Join(s.settleCritical(v), s.settleSnapshots(v)); err != nil {
 		return nil, err
 	}
 	s.AdvertiseAddress = cmp.Or(v.text("advertise-address"), s.NodeIP.String())

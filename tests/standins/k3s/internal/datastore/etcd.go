@@ -50,7 +50,7 @@ func New(s *config.Settings, mode Mode, clientTLS *tls.Config) (*Etcd, error) {
 	if err := os.MkdirAll(dataDir(s), 0o700); err != nil {
 		return nil, err
 	}
-	name, err := host.Remember(nameFile(s), s.NodeName+"-"+host.RandomHex(4))
+	name, err := host.Remember(nameFile(s), newName(s))
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +62,8 @@ func New(s *config.Settings, mode Mode, clientTLS *tls.Config) (*Etcd, error) {
 	e.client, err = e.dial(LocalURL)
 	return e, err
 }
+
+func newName(s *config.Settings) string { return s.NodeName + "-" + host.RandomHex(4) }
 
 func (e *Etcd) dial(endpoints ...string) (*clientv3.Client, error) {
 	return clientv3.New(clientv3.Config{Endpoints: endpoints, TLS: e.tls, Logger: zap.NewNop()})

@@ -3,6 +3,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -18,6 +19,9 @@ import (
 )
 
 const shutdownLimit = 15 * time.Second
+
+// ErrFinished ends the process with success.
+var ErrFinished = errors.New("finished")
 
 // Group is the life of the process. k3s is one program, so the failure of any part ends all of them.
 type Group struct {
@@ -43,7 +47,7 @@ func Run(start func(*Group) error) error {
 	case <-stopped:
 	case <-time.After(shutdownLimit):
 	}
-	if asked {
+	if asked || errors.Is(context.Cause(g), ErrFinished) {
 		return nil
 	}
 	return context.Cause(g)

@@ -75,6 +75,25 @@ func (c *Client) Create(ctx context.Context, path string, object any) error {
 	return c.send(ctx, http.MethodPost, path, "application/json", object)
 }
 
+// Ask posts a question and decodes the answer.
+func (c *Client) Ask(ctx context.Context, path string, question, into any) error {
+	body, err := json.Marshal(question)
+	if err != nil {
+		return err
+	}
+	data, err := c.do(ctx, http.MethodPost, path, "application/json", body)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// Delete removes an object.
+func (c *Client) Delete(ctx context.Context, path string) error {
+	_, err := c.do(ctx, http.MethodDelete, path, "", nil)
+	return err
+}
+
 // Patch sends a strategic merge patch.
 func (c *Client) Patch(ctx context.Context, path string, patch any) error {
 	return c.send(ctx, http.MethodPatch, path, "application/strategic-merge-patch+json", patch)

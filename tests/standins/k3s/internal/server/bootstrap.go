@@ -114,20 +114,21 @@ func (s *server) compareConfig() error {
 	return nil
 }
 
-// reconcile writes the cluster's files, but refuses to overwrite a newer one on a server that has run before.
+// reconcile writes the cluster's files, but refuses to overwrite a newer one on a server that has run before,
+// unless it is being reset.
 func (s *server) reconcile(data []byte) error {
 	var files map[string]sharedFile
 	if err := json.Unmarshal(data, &files); err != nil {
 		return fmt.Errorf("read bootstrap data: %w", err)
 	}
-	hasRun := host.Exists(s.ServerPath(passwdFile)) && host.Exists(s.ServerPath("tls/etcd"))
+	guarded := !s.ClusterReset && host.Exists(s.ServerPath(passwdFile)) && host.Exists(s.ServerPath("tls/etcd"))
 	var stale, newer []string
 	for _, name := range sharedFiles {
 		theirs, shared := files[name]
 		ours, err := readShared(s.ServerPath(name))
 		switch {
 		case !shared || bytes.Equal(ours.Content, theirs.Content):
-		case err == nil && hasRun && ours.Timestamp.Sub(theirs.Timestamp) >= clockSkew:
+		case err == nil && guarded && ours.Timestamp.Sub(theirs.Timestamp) >= clockSkew:
 			newer = append(newer, s.ServerPath(name))
 		default:
 			stale = append(stale, name)

@@ -15,7 +15,7 @@ import (
 
 const authProxyName = "system:auth-proxy"
 
-// issueCertificates keeps the CAs that it finds and makes every leaf anew.
+// issueCertificates keeps the CAs that it finds and renews the leaves that are due. It runs only at start-up.
 func (s *server) issueCertificates() error {
 	var requestCA, peerCA *pki.CA
 	for _, ca := range []struct {
@@ -53,11 +53,7 @@ func (s *server) issueCertificates() error {
 		{s.etcdCA, "etcd/server-client", pki.Subject{Name: "etcd-server", SANs: s.SANs, Client: true}},
 		{peerCA, "etcd/peer-server-client", pki.Subject{Name: "etcd-peer", SANs: s.SANs, Client: true}},
 	} {
-		pair, err := leaf.ca.Issue(leaf.subject)
-		if err != nil {
-			return err
-		}
-		if err := pair.Write(s.ServerPath("tls/" + leaf.file)); err != nil {
+		if err := leaf.ca.EnsureLeaf(s.ServerPath("tls/"+leaf.file), leaf.subject); err != nil {
 			return err
 		}
 	}

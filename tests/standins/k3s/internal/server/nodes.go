@@ -71,7 +71,10 @@ func (s *server) describeSelf() error {
 
 func (s *server) reconcileNode(node *kube.Node) error {
 	_, isServer := node.Labels[etcdLabel]
-	name, removed := node.Annotations[memberNameKey], node.Annotations[removedKey]
+	// k3s mostly asks whether an annotation is there: a member that never started has an empty name.
+	name, named := node.Annotations[memberNameKey]
+	removed, wasRemoved := node.Annotations[removedKey]
+	asked := strings.EqualFold(node.Annotations[removeKey], "true")
 	held := slices.Contains(node.Finalizers, finalizer)
 	switch {
 	case node.DeletionTimestamp != "":
@@ -89,10 +92,10 @@ func (s *server) reconcileNode(node *kube.Node) error {
 			return err
 		}
 		return s.patch(node, kube.MetadataPatch{AddFinalizers: []string{finalizer}})
-	case isServer && removed != "" && name != "" && name != removed:
+	case isServer && wasRemoved && named && name != removed:
 		// The server has rejoined as a new member.
 		return s.patch(node, kube.MetadataPatch{Annotations: map[string]*string{removeKey: new("false"), removedKey: nil}})
-	case isServer && removed == "" && strings.EqualFold(node.Annotations[removeKey], "true"):
+	case isServer && !wasRemoved && asked:
 		if err := s.removeMember(node); err != nil {
 			return err
 		}
@@ -103,8 +106,9 @@ func (s *server) reconcileNode(node *kube.Node) error {
 }
 
 func (s *server) removeMember(node *kube.Node) error {
-	name, address := node.Annotations[memberNameKey], node.Annotations[memberAddressKey]
-	if name == "" || address == "" {
+	name, named := node.Annotations[memberNameKey]
+	address, addressed := node.Annotations[memberAddressKey]
+	if !named || !addressed {
 		return fmt.Errorf("node name or address annotation for node %s not found", node.Name)
 	}
 	return s.etcd.Remove(s.group, name, address)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,12 +30,17 @@ type server struct {
 	etcd      *datastore.Etcd
 	api       *kube.Client
 	apiReady  atomic.Bool
+
+	snapshotting sync.Mutex
 }
 
 // Run starts a server, and returns once systemd has been told that it is up.
 func Run(g *host.Group, settings *config.Settings) error {
 	s := &server{Settings: settings, group: g}
-	for _, step := range []func() error{
+	if s.ClusterReset {
+		return s.reset()
+	}
+	if err := inTurn(
 		s.bootstrap,
 		s.ensureCredentials,
 		s.issueCertificates,
@@ -46,19 +52,28 @@ func Run(g *host.Group, settings *config.Settings) error {
 		s.startAPIServer,
 		s.registerVersionHook,
 		s.startControllers,
-	} {
-		if err := step(); err != nil {
-			return err
-		}
+		s.finishReset,
+	); err != nil {
+		return err
 	}
 	s.apiReady.Store(true)
 	s.watchNodes()
+	s.scheduleSnapshots()
 	// As in k3s, readiness waits neither for this server's Node nor for a CNI.
 	g.Go(func() error {
 		return agent.RunNode(g, settings, "https://"+config.SupervisorAddress, s.agentToken().String())
 	})
 	log.Print("k3s is up and running")
 	return host.NotifyReady(g)
+}
+
+func inTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *server) connect() error {

@@ -20,6 +20,7 @@ import (
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/agent"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/datastore"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/pki"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/snapshot"
 )
 
 var errNotReady = errors.New("runtime core not ready")
@@ -35,6 +36,7 @@ func (s *server) listen() error {
 	mux.HandleFunc("/ping", sendText([]byte("pong")))
 	mux.HandleFunc("/cacerts", sendText(s.serverCA.Bundle))
 	mux.HandleFunc("/db/info", localOr(s.serveMembers, s.requireRole(serverRole, s.serveMembers)))
+	mux.HandleFunc(snapshot.Path, s.requireRole(serverRole, s.serveSnapshots))
 	mux.HandleFunc(bootstrapPath, s.requireRole(serverRole, s.serveBootstrap))
 	mux.HandleFunc(agent.ConfigPath, s.requireRole(agentRole, s.serveConfig))
 	mux.HandleFunc(agent.ServersPath, s.requireRole(agentRole, s.serveServers))
