@@ -28,6 +28,9 @@ func newCheck() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(config) == 0 {
+				return fmt.Errorf("%s: the file has no config.\n  Put the site: keys below a line `config:`, indented", args[0])
+			}
 			p, err := plan.Load(config)
 			if err != nil {
 				return err

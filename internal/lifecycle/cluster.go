@@ -106,7 +106,8 @@ func (c *Cluster) removeMember(ctx context.Context, q quorum, server resources.M
 	return progress.Wait(ctx, server.Name+" to leave etcd", c.joinLimit(), func(ctx context.Context) error {
 		members, err := api.EtcdMembers(ctx, c.Token)
 		member, isMember := memberAt(members, server.Address)
-		if err != nil || !isMember {
+		// A member without a name never started. It has no vote; k3s takes it up again, or evicts it by itself.
+		if err != nil || !isMember || member.Name == "" {
 			return err
 		}
 		return errors.Join(errors.New("it is still a member"), api.AskToRemoveMember(ctx, server.Name, member))

@@ -60,7 +60,8 @@ func Final(err error) error { return finalError{err} }
 // says what is still missing. what completes "waiting for".
 func Wait(ctx context.Context, what string, limit time.Duration, probe func(context.Context) error) error {
 	const shortest, longest, showAfter = 50 * time.Millisecond, time.Second, 5 * time.Second
-	Status(ctx, "waiting for %s", what)
+	// A wait that is over at once is not worth a line.
+	defer time.AfterFunc(time.Second/2, func() { Status(ctx, "waiting for %s", what) }).Stop()
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	start, shown := time.Now(), time.Now()

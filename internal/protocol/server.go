@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -50,10 +51,12 @@ func serve[T any](ctx context.Context, s *Server, urnText string, step func(cont
 	if !known {
 		return nil, fmt.Errorf("the provider is older than the program or the state: it has no resource %s", urn.Type())
 	}
+	var hasStatus atomic.Bool
 	// A message that the engine doesn't take is no reason to stop half way through a step.
 	reporting := progress.With(ctx, func(level progress.Level, message string) {
 		switch level {
 		case progress.StatusLevel:
+			hasStatus.Store(true)
 			_ = s.log.LogStatus(ctx, diag.Info, urn, message)
 		case progress.NoteLevel:
 			_ = s.log.Log(ctx, diag.Info, urn, message)
@@ -64,7 +67,12 @@ func serve[T any](ctx context.Context, s *Server, urnText string, step func(cont
 	stepCtx, cancel := context.WithCancelCause(reporting)
 	defer cancel(nil)
 	defer context.AfterFunc(s.cancelled, func() { cancel(context.Cause(s.cancelled)) })()
-	return step(stepCtx, handler)
+	result, err := step(stepCtx, handler)
+	// The display would keep the last wait beside a resource that is done.
+	if hasStatus.Load() && err == nil {
+		progress.Status(reporting, "")
+	}
+	return result, err
 }
 
 func (s *Server) isDeclared(urn string) bool {

@@ -4,11 +4,13 @@ package remote
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -79,6 +81,10 @@ func (s *Shell) closeWhenSilent() {
 func Await(ctx context.Context, login resources.Login, machine resources.Member, limit time.Duration) (shell *Shell, err error) {
 	err = progress.Wait(ctx, fmt.Sprintf("SSH on %s (%s)", machine.Name, machine.Address), limit, func(ctx context.Context) error {
 		shell, err = Dial(ctx, login, machine)
+		// These two take turns while a machine boots, and mean the same.
+		if timeout, isNet := errors.AsType[net.Error](err); errors.Is(err, syscall.EHOSTUNREACH) || isNet && timeout.Timeout() {
+			return errors.New("nothing answers at that address")
+		}
 		return err
 	})
 	return shell, err

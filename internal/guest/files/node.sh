@@ -18,7 +18,13 @@ facts() {
 	done
 	cmp -s "$staged/netplan.yaml" "$active/netplan.yaml" || echo new-network
 	[[ $(managed_mounts | sort) == "$(sort "$staged/disks")" ]] || echo new-disks
-	[[ ! -e $data/agent/client-kubelet.crt ]] || echo "certificate $(base64 -w0 "$data/agent/client-kubelet.crt")"
+	# A kubelet's certificate is new at each start. A server's own are not, so they end first.
+	for file in "$data"/{server/tls/serving-kube-apiserver,agent/client-kubelet}.crt; do
+		if [[ -e $file ]]; then
+			echo "certificate $(base64 -w0 "$file")"
+			break
+		fi
+	done
 	echo "boot $(</proc/sys/kernel/random/boot_id)"
 }
 
@@ -91,8 +97,9 @@ uninstall() {
 prepare() {
 	uninstall
 	if [[ -d $data/server/db/etcd ]]; then
-		rm -rf "$data/server/db/etcd-set-aside"
-		mv "$data/server/db/etcd" "$data/server/db/etcd-set-aside"
+		mv "$data/server/db/etcd" "$data/server/db/etcd-set-aside-$(date --utc +%Y%m%dT%H%M%S.%N)"
+		# What a failed restore leaves must not push out the data from before it.
+		find "$data/server/db" -maxdepth 1 -name 'etcd-set-aside-*' -ctime +7 -exec rm -rf {} +
 	fi
 	rm -rf "$data"/server/{tls,cred,token,db/reset-flag} "$data"/agent/{*.crt,*.key,*.kubeconfig,etc/k3s-*load-balancer.json}
 	introduce "$@"
@@ -169,15 +176,26 @@ release_disk() {
 	set_fstab "$1"
 }
 
+# take_snapshot FOLDER NAME prints the new file's path. k3s can exit well without having written one.
+take_snapshot() {
+	local started=$staged/snapshot-started
+	touch "$started"
+	k3s etcd-snapshot save --name "$2" --etcd-snapshot-dir "$1" --etcd-s3=false --etcd-snapshot-compress=false >&2
+	find "$1" -name "$2-*" -type f -size +0 -newer "$started" | grep . || fail "k3s wrote no snapshot."
+}
+
 # save_snapshot NAME keeps a snapshot among k3s's own.
-save_snapshot() { k3s etcd-snapshot save --name "$1" >&2; }
+save_snapshot() {
+	install -d -m 700 "$data/server/db/snapshots"
+	take_snapshot "$data/server/db/snapshots" "$1"
+}
 
 # print_snapshot writes a new snapshot to standard output, and keeps no copy.
 print_snapshot() {
-	local folder
+	local folder file
 	folder=$(mktemp -d -p "$staged")
-	k3s etcd-snapshot save --name k3svm --dir "$folder" --s3=false --snapshot-compress=false >&2
-	cat "$folder"/k3svm-*
+	file=$(take_snapshot "$folder" k3svm)
+	cat "$file"
 	rm -rf "$folder"
 }
 

@@ -98,7 +98,8 @@ func (v *vm) changes(wanted params) params {
 }
 
 var (
-	drivePattern = regexp.MustCompile(`^(scsi|virtio|sata|ide)\d+$`)
+	drivePattern     = regexp.MustCompile(`^(scsi|virtio|sata|ide)\d+$`)
+	ownVolumePattern = regexp.MustCompile(`^(scsi|virtio|sata|ide|efidisk|unused)\d+$`)
 	// templateLeftovers would make a clone boot with its template's cloud-init data, or its network cards.
 	templateLeftovers = regexp.MustCompile(`^(net\d+|ipconfig\d+|ciuser|cipassword|cicustom|citype|ciupgrade|sshkeys|nameserver|searchdomain|protection)$`)
 )

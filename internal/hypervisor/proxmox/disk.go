@@ -91,10 +91,10 @@ func (d *Driver) allocate(ctx context.Context, node string, disk hypervisor.Disk
 	}
 	defer unlock()
 	keeper, err := d.ensureVM(ctx, d.keeperName(), 0, func(id int) error {
-		return d.send(ctx, http.MethodPost, fmt.Sprintf("/nodes/%s/qemu", d.node), d.inPool(params{
+		return d.send(ctx, http.MethodPost, fmt.Sprintf("/nodes/%s/qemu", d.node), params{
 			"vmid": strconv.Itoa(id), "name": "k3svm-disks-" + d.owner, "tags": "k3svm", "memory": "16", "protection": "1",
 			"description": mark{owner: d.owner, machine: d.keeperName(), id: id}.under(keeperDescription),
-		}))
+		})
 	})
 	if err != nil {
 		return exhaustedError{err}
@@ -124,13 +124,6 @@ func againIf(err error, text string) error {
 		return fmt.Errorf("%w: %w", errAgain, err)
 	}
 	return err
-}
-
-func (d *Driver) inPool(body params) params {
-	if pool := d.host.Proxmox.Pool; pool != "" {
-		body["pool"] = pool
-	}
-	return body
 }
 
 // grow gives the new size, not the difference, so it can be sent again.

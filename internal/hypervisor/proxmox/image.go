@@ -49,7 +49,7 @@ func (d *Driver) importImage(ctx context.Context, m hypervisor.Machine, id int) 
 	body["vmid"], body["boot"] = strconv.Itoa(id), "order="+osSlot
 	body[osSlot] = fmt.Sprintf("%s:0,import-from=%s:import/%s%s", m.OSDisk.Storage, d.host.Proxmox.ImageStorage, file, diskOptions)
 	return d.writing(ctx, func() error {
-		if err := d.send(ctx, http.MethodPost, fmt.Sprintf("/nodes/%s/qemu", d.node), d.inPool(body)); err != nil {
+		if err := d.send(ctx, http.MethodPost, fmt.Sprintf("/nodes/%s/qemu", d.node), body); err != nil {
 			return err
 		}
 		// Reading it records its claim on the image before ours ends.
@@ -169,5 +169,5 @@ func (d *Driver) clone(ctx context.Context, m hypervisor.Machine, id int) error 
 	if template.Node != d.node {
 		body["target"] = d.node
 	}
-	return d.writing(ctx, func() error { return d.send(ctx, http.MethodPost, template.place().path("/clone"), d.inPool(body)) })
+	return d.writing(ctx, func() error { return d.send(ctx, http.MethodPost, template.place().path("/clone"), body) })
 }

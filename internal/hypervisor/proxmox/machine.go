@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	pve "github.com/luthermonson/go-proxmox"
+
 	"github.com/k3svm/k3svm/internal/hypervisor"
 	"github.com/k3svm/k3svm/internal/plan"
 )
@@ -72,6 +74,9 @@ func (d *Driver) EnsureMachine(ctx context.Context, m hypervisor.Machine) error 
 	return d.withVM(ctx, "configuring", m.Name, func(v *vm) error {
 		wanted := options(m, v.mark)
 		if !v.mark.booted {
+			if err := d.joinPool(ctx, v); err != nil {
+				return err
+			}
 			// This is a call of its own: with protection on, no drive can be removed.
 			if err := d.configure(ctx, v, v.changes(params{"protection": ""})); err != nil {
 				return err
@@ -92,6 +97,18 @@ func (d *Driver) EnsureMachine(ctx context.Context, m hypervisor.Machine) error 
 		}
 		return d.growDisks(ctx, v, m)
 	})
+}
+
+// joinPool is no part of the creation: one that fails at this step leaves its disks behind.
+func (d *Driver) joinPool(ctx context.Context, v *vm) error {
+	if d.host.Proxmox.Pool == "" {
+		return nil
+	}
+	err := d.send(ctx, http.MethodPut, "/pools", params{"poolid": d.host.Proxmox.Pool, "vms": strconv.Itoa(v.id)})
+	if err != nil && strings.Contains(err.Error(), "already") {
+		return nil
+	}
+	return err
 }
 
 // checkNameFree refuses a twin. Proxmox allows one, but people and their tools go by the name.
@@ -123,8 +140,8 @@ func (d *Driver) firstBootDrives(v *vm, m hypervisor.Machine) params {
 	drives := params{}
 	seed := d.host.Proxmox.ImageStorage + ":iso/" + d.seedFile(m.Name)
 	if v.drives()[seedSlot][""] != seed {
-		// Naming the order keeps Proxmox from adding the CD-ROM to it.
-		drives[seedSlot], drives["boot"] = seed+",media=cdrom", "order="+v.bootSlot()
+		// If the order lacked the CD-ROM, Proxmox would add it at the eject, as a change that waits for a restart.
+		drives[seedSlot], drives["boot"] = seed+",media=cdrom", "order="+v.bootSlot()+";"+seedSlot
 	}
 	if m.Hardware.UEFI && v.get("efidisk0") == "" {
 		drives["efidisk0"] = m.OSDisk.Storage + ":1,efitype=4m,pre-enrolled-keys=0"
@@ -251,6 +268,9 @@ func (d *Driver) DeleteMachine(ctx context.Context, m hypervisor.Machine) error 
 			return err
 		}
 		if v != nil {
+			if v.get("protection") == "1" {
+				return fmt.Errorf("VM %d is protected in Proxmox; turn that off under its options", v.id)
+			}
 			if err := againIf(d.stop(ctx, v, true), "does not exist"); err != nil {
 				return err
 			}
@@ -264,6 +284,20 @@ func (d *Driver) DeleteMachine(ctx context.Context, m hypervisor.Machine) error 
 
 // destroy purges the VM from backup and HA jobs too, since its id will be given out again.
 func (d *Driver) destroy(ctx context.Context, v *vm) error {
+	// A destroy only warns of a disk that it can't erase because the storage is locked. So the VM's own disks go first,
+	// in a call that fails and can be repeated. A disk that this refuses, such as one with snapshots, is left to the destroy.
+	var own []string
+	for slot, value := range plan.Sorted(v.config) {
+		if ownVolumePattern.MatchString(slot) && strings.Contains(string(value), fmt.Sprintf("vm-%d-", v.id)) {
+			own = append(own, slot)
+		}
+	}
+	if len(own) > 0 {
+		err := d.send(ctx, http.MethodPut, v.path("/unlink"), params{"idlist": strings.Join(own, ","), "force": "1"})
+		if _, isAnswer := pve.AsAPIError(err); err != nil && (!isAnswer || busyText.MatchString(err.Error())) {
+			return err
+		}
+	}
 	if err := d.send(ctx, http.MethodDelete, v.path("?purge=1"), nil); err != nil {
 		return againIf(err, "does not exist")
 	}
