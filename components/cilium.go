@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 
 	"github.com/k3svm/k3svm/internal/addons"
 	"github.com/k3svm/k3svm/internal/localpath"
@@ -18,7 +19,7 @@ type cilium struct {
 	last pulumi.Resource
 }
 
-func (b *clusterBuilder) cilium(controlPlane *plain, nodes map[string]*plain, inside pulumi.ResourceOption) (cilium, error) {
+func (b *clusterBuilder) cilium(nodes map[string]*plain, inside pulumi.ResourceOption) (cilium, error) {
 	name, planned := b.cluster.Name, b.cluster.Cilium
 	var joined []pulumi.Resource
 	for _, node := range plan.Sorted(nodes) {
@@ -32,13 +33,13 @@ func (b *clusterBuilder) cilium(controlPlane *plain, nodes map[string]*plain, in
 	crds := manifest("gateway-api", resources.ManifestArgs{Source: planned.GatewayAPI.Source, Checksum: planned.GatewayAPI.Checksum, Keep: true}, joined...)
 
 	provider, err := kubernetes.NewProvider(b.ctx, name, &kubernetes.ProviderArgs{
-		Kubeconfig: b.kubeconfigAfter(controlPlane),
+		Kubeconfig: withoutDependencies(b.ctx, b.kubeconfigAfter(crds)),
 		// Without it, a renewed kubeconfig would replace every release.
 		ClusterIdentifier: pulumi.String(name),
 		// A refresh must pass while the cluster is down, so that the update after it can heal.
 		SkipUpdateUnreachable: pulumi.Bool(true),
 		DeleteUnreachable:     pulumi.Bool(false),
-	}, b.options(dependsOn(crds))...)
+	}, b.options()...)
 	if err != nil {
 		return cilium{}, err
 	}
@@ -58,4 +59,21 @@ func (b *clusterBuilder) cilium(controlPlane *plain, nodes map[string]*plain, in
 		c.last = manifest("load-balancers", resources.ManifestArgs{YAML: addons.LoadBalancerPool(addresses)}, c.last)
 	}
 	return c, nil
+}
+
+// withoutDependencies waits for a secret but records no dependency on where it came from. The engine creates
+// a provider even when --target leaves out what it depends on, and then writes a state that it can't read.
+func withoutDependencies(ctx *pulumi.Context, secret pulumi.StringOutput) pulumi.StringOutput {
+	settled, resolve, reject := ctx.NewOutput()
+	go func() {
+		switch result, err := internals.UnsafeAwaitOutput(ctx.Context(), secret); {
+		case err != nil:
+			reject(err)
+		case result.Known:
+			resolve(pulumi.ToSecret(result.Value))
+		default:
+			resolve(pulumi.UnsafeUnknownOutput(nil))
+		}
+	}()
+	return settled.ApplyT(func(value any) string { return value.(string) }).(pulumi.StringOutput)
 }

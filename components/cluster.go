@@ -120,7 +120,7 @@ func (c *K3sCluster) build(ctx *pulumi.Context, base *foundation, cluster plan.C
 	// Deleting the cluster takes all that is inside it, so a destroy needs only the hypervisor.
 	inside := pulumi.DeletedWith(controlPlane)
 	nodes := b.nodes(machines, controlPlane, inside)
-	cilium, err := b.cilium(controlPlane, nodes, inside)
+	cilium, err := b.cilium(nodes, inside)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ packages=(
   libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients qemu-system-x86 qemu-utils
   dnsmasq-base iptables iproute2 systemd-container
   mmdebstrap debian-archive-keyring fdisk e2fsprogs grub-common grub-pc-bin
-  ansible-core openssh-client libarchive-tools shellcheck curl ca-certificates
+  ansible-core openssh-client libarchive-tools shellcheck curl ca-certificates jq procps
 )
 
 have dpkg-query || die "The lab needs Debian or Ubuntu, with these packages: ${packages[*]}"

@@ -85,17 +85,16 @@ type packageSchema struct {
 	}
 }
 
-func (s *story) schemaOf(plugin string) (schema packageSchema) {
-	s.Helper()
-	printed, err := scenario.Run(s.ctx, "pulumi", "package", "get-schema", plugin)
-	s.must(err)
-	s.must(json.Unmarshal([]byte(printed), &schema))
-	return schema
-}
-
 func TestTheKubernetesProviderKnowsOurReleaseInputs(t *testing.T) {
 	s := &story{T: t, ctx: t.Context()}
-	inputs := s.schemaOf("kubernetes").Resources[resources.HelmRelease].InputProperties
+	// The lab's build of that provider embeds no schema, but its module has the file.
+	module, err := scenario.Run(s.ctx, "go", "-C", "tools/pulumi-resource-kubernetes", "list", "-m", "-f", "{{.Dir}}", "github.com/pulumi/pulumi-kubernetes/provider/v4")
+	s.must(err)
+	text, err := os.ReadFile(filepath.Join(strings.TrimSpace(module), "cmd", "pulumi-resource-kubernetes", "schema.json"))
+	s.must(err)
+	var schema packageSchema
+	s.must(json.Unmarshal(text, &schema))
+	inputs := schema.Resources[resources.HelmRelease].InputProperties
 	types := map[reflect.Kind]string{reflect.String: "string", reflect.Int: "integer", reflect.Bool: "boolean"}
 	for name, field := range props.Fields(reflect.TypeFor[resources.HelmReleaseArgs]()) {
 		if input, known := inputs[name]; !known || input.Type != types[field.Type.Kind()] {
@@ -106,7 +105,10 @@ func TestTheKubernetesProviderKnowsOurReleaseInputs(t *testing.T) {
 
 func TestPulumiAcceptsOurSchema(t *testing.T) {
 	s := &story{T: t, ctx: t.Context()}
-	schema := s.schemaOf(filepath.Join(scenario.Root(), "cmd", "pulumi-resource-k3svm", "pulumi-resource-k3svm"))
+	printed, err := scenario.Run(s.ctx, "pulumi", "package", "get-schema", filepath.Join(scenario.Root(), "cmd", "pulumi-resource-k3svm", "pulumi-resource-k3svm"))
+	s.must(err)
+	var schema packageSchema
+	s.must(json.Unmarshal([]byte(printed), &schema))
 	if size := schema.Resources[resources.Disk].InputProperties["size"]; size.Type != "string" {
 		t.Errorf("the schema is %v", schema)
 	}

@@ -24,14 +24,7 @@ func newCheck() *cobra.Command {
 		Example: "  k3svm check Pulumi.dev.yaml\n  k3svm check --json Pulumi.dev.yaml",
 		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			config, err := stackfile.Read(args[0])
-			if err != nil {
-				return err
-			}
-			if len(config) == 0 {
-				return fmt.Errorf("%s: the file has no config.\n  Put the site: keys below a line `config:`, indented", args[0])
-			}
-			p, err := plan.Load(config)
+			p, err := loadFile(args[0])
 			if err != nil {
 				return err
 			}
@@ -43,6 +36,17 @@ func newCheck() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the machines as JSON")
 	return cmd
+}
+
+func loadFile(path string) (plan.Plan, error) {
+	config, err := stackfile.Read(path)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	if len(config) == 0 {
+		return plan.Plan{}, fmt.Errorf("%s: the file has no config.\n  Put the site: keys below a line `config:`, indented", path)
+	}
+	return plan.Load(config)
 }
 
 type machineJSON struct {

@@ -30,7 +30,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newCheck(), newReplace(), newRestart(), newSnapshot(), newRestore())
+	root.AddCommand(newCheck(), newPreflight(), newReplace(), newRestart(), newSnapshot(), newRestore())
 	return root
 }
 

@@ -22,7 +22,6 @@ type userData struct {
 	DisableRoot    bool     `yaml:"disable_root"`
 	DeleteKeys     bool     `yaml:"ssh_deletekeys"`
 	HostKeys       hostKeys `yaml:"ssh_keys"`
-	Locale         bool     `yaml:"locale"`
 	PackageUpdate  bool     `yaml:"package_update"`
 	WriteFiles     []file   `yaml:"write_files"`
 }

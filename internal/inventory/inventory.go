@@ -4,6 +4,7 @@ package inventory
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -117,17 +118,23 @@ func (inv Inventory) INI() string {
 
 // YAML is the inventory in Ansible's YAML format.
 func (inv Inventory) YAML() string {
-	all := yamlGroup{Hosts: inv.hosts, Children: map[string]yamlGroup{}}
-	for name, g := range inv.groups {
-		entry := yamlGroup{Children: map[string]yamlGroup{}}
-		for _, member := range g.hosts {
-			entry.Hosts = append(entry.Hosts, host{name: member})
+	var entry func(name string) yamlGroup
+	nested := map[string]bool{}
+	entry = func(name string) yamlGroup {
+		g := yamlGroup{Children: map[string]yamlGroup{}}
+		for _, member := range inv.groups[name].hosts {
+			g.Hosts = append(g.Hosts, host{name: member})
 		}
-		for _, child := range g.children {
-			entry.Children[child] = yamlGroup{}
+		for _, child := range inv.groups[name].children {
+			g.Children[child], nested[child] = entry(child), true
 		}
-		all.Children[name] = entry
+		return g
 	}
+	all := yamlGroup{Hosts: inv.hosts, Children: map[string]yamlGroup{}}
+	for name := range inv.groups {
+		all.Children[name] = entry(name)
+	}
+	maps.DeleteFunc(all.Children, func(name string, _ yamlGroup) bool { return nested[name] })
 	return yamltext.Of(map[string]yamlGroup{"all": all})
 }
 

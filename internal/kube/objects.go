@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/k3svm/k3svm/internal/download"
 	"github.com/k3svm/k3svm/internal/progress"
 	"github.com/k3svm/k3svm/internal/resources"
 )
@@ -41,6 +42,22 @@ func ParseObjects(manifest []byte) ([]Object, error) {
 			objects = append(objects, object)
 		}
 	}
+}
+
+// FetchObjects downloads a manifest, and verifies it if it has a checksum.
+func FetchObjects(ctx context.Context, file download.File) ([]Object, error) {
+	text, err := download.Document(ctx, file.Source)
+	if err == nil && file.Checksum != "" {
+		err = file.Verify(bytes.NewReader(text))
+	}
+	if err != nil {
+		return nil, err
+	}
+	objects, err := ParseObjects(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Source, err)
+	}
+	return objects, nil
 }
 
 var errNoKind = errors.New("the cluster doesn't know that kind yet")

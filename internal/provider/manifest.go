@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -66,18 +65,7 @@ func manifestObjects(ctx context.Context, args resources.ManifestArgs) ([]kube.O
 	if args.Source == "" {
 		return kube.ParseObjects([]byte(args.YAML))
 	}
-	text, err := download.Document(ctx, args.Source)
-	if err == nil && args.Checksum != "" {
-		err = download.File{Source: args.Source, Checksum: args.Checksum}.Verify(bytes.NewReader(text))
-	}
-	if err != nil {
-		return nil, err
-	}
-	objects, err := kube.ParseObjects(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", args.Source, err)
-	}
-	return objects, nil
+	return kube.FetchObjects(ctx, download.File{Source: args.Source, Checksum: args.Checksum})
 }
 
 func applyManifest(ctx context.Context, args resources.ManifestArgs) (state resources.ManifestState, _ error) {

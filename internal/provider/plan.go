@@ -9,6 +9,7 @@ import (
 
 	"github.com/k3svm/k3svm/internal/hypervisor"
 	"github.com/k3svm/k3svm/internal/plan"
+	"github.com/k3svm/k3svm/internal/preflight"
 	"github.com/k3svm/k3svm/internal/progress"
 	"github.com/k3svm/k3svm/internal/protocol"
 	"github.com/k3svm/k3svm/internal/resources"
@@ -20,7 +21,7 @@ func (r *run) plan() protocol.Resource[resources.PlanArgs, resources.None] {
 		Token:       resources.Plan,
 		Description: "The whole stack, resolved. It refuses unsafe edits and runs the preflight before anything else changes.",
 		Admit: func(ctx context.Context, args resources.PlanArgs) error {
-			return refusal(r.preflight(ctx, "", plan.Plan{}, args.Plan))
+			return refusal(preflight.Run(ctx, &r.drivers, "", plan.Plan{}, args.Plan))
 		},
 		Create: func(_ context.Context, args resources.PlanArgs) (string, resources.None, error) {
 			owner := newID()
@@ -69,7 +70,7 @@ func (r *run) reviewPlan(ctx context.Context, change protocol.Change[resources.P
 	problems := transition.Refusals
 	// With an input unknown, the real run does the preflight.
 	if !change.Unknown {
-		problems = slices.Concat(problems, r.checkMovedHosts(ctx, owner, before, after), r.preflight(ctx, owner, before, after))
+		problems = slices.Concat(problems, r.checkMovedHosts(ctx, owner, before, after), preflight.Run(ctx, &r.drivers, owner, before, after))
 	}
 	if len(problems) == 0 && len(transition.Restarts) > 0 {
 		lines := make([]string, len(transition.Restarts))

@@ -106,7 +106,7 @@ type EtcdView struct {
 // Etcd asks a server's etcd itself, on its peer port.
 func (c *Clients) Etcd(ctx context.Context, server string) (view EtcdView, _ error) {
 	printed, err := c.SSH(ctx, server, `cd /var/lib/rancher/k3s/server/tls/etcd
-		curl -fsS --max-time 60 --cacert peer-ca.crt --cert peer-server-client.crt --key peer-server-client.key \
+		curl -fsS --http1.1 --max-time 60 --cacert peer-ca.crt --cert peer-server-client.crt --key peer-server-client.key \
 			--write-out '%header{x-etcd-cluster-id}' https://`+c.Nodes[server]+`:2380/members`)
 	list, clusterID, _ := strings.Cut(printed, "\n")
 	var members []struct{ IsLearner bool }

@@ -90,8 +90,11 @@ func writeYAML(path string, value any) error {
 // File is the stack file.
 func (s *Stack) File() string { return filepath.Join(s.Dir, "Pulumi."+Name+".yaml") }
 
-// Save writes the config into the stack file, as an editor would.
+// Save writes the config into the stack file, as an editor would, and takes up changes of Env.
 func (s *Stack) Save() error {
+	if err := s.Workspace().SetEnvVars(s.Env); err != nil {
+		return err
+	}
 	file := Map{}
 	text, err := os.ReadFile(s.File())
 	if err == nil {

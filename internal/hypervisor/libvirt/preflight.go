@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -21,6 +22,8 @@ import (
 
 // oldestLibvirt is that of Ubuntu 22.04, in libvirt's own numbering.
 const oldestLibvirt = 8_000_000
+
+const kvmFix = "Install qemu-system-x86 and turn on virtualisation in the firmware. Without KVM, set emulation: true, which is slow."
 
 type preflight struct {
 	session
@@ -47,6 +50,9 @@ func (d *Driver) Preflight(ctx context.Context, needs hypervisor.Needs) spec.Pro
 			fix = "Check that `virsh -c " + d.host.Libvirt.URI + " version` works."
 		}
 		problems.Add(d.host.Path().Key("libvirt", "uri"), err.Error()+".", fix)
+		if _, err := os.Stat("/dev/kvm"); err != nil && isLocal(d.host) && !d.host.Libvirt.Emulation {
+			problems.Add(d.host.Path().Key("libvirt"), "this computer has no KVM.", kvmFix)
+		}
 	}
 	return problems
 }
@@ -76,7 +82,7 @@ func (p *preflight) machineKinds(context.Context) error {
 	}
 	if _, err := capabilities(nil); err != nil {
 		p.Add(p.host.Path().Key("libvirt"), fmt.Sprintf("the host can't run x86-64 guests of type %s: %v.", domainType, err),
-			"Install qemu-system-x86 and turn on virtualisation in the firmware. Without KVM, set emulation: true, which is slow.")
+			kvmFix)
 		return nil
 	}
 	checked := map[plan.Hardware]bool{}

@@ -1,4 +1,4 @@
-package provider
+package preflight
 
 import (
 	"archive/tar"
@@ -13,9 +13,9 @@ import (
 
 	"github.com/k3svm/k3svm/internal/addons"
 	"github.com/k3svm/k3svm/internal/download"
+	"github.com/k3svm/k3svm/internal/kube"
 	"github.com/k3svm/k3svm/internal/lifecycle"
 	"github.com/k3svm/k3svm/internal/plan"
-	"github.com/k3svm/k3svm/internal/resources"
 	"github.com/k3svm/k3svm/internal/spec"
 )
 
@@ -125,7 +125,7 @@ func readChartFile(packed []byte, metadata any) error {
 }
 
 func probeGatewayAPI(ctx context.Context, gateway plan.GatewayAPI) error {
-	objects, err := manifestObjects(ctx, resources.ManifestArgs{Source: gateway.Source, Checksum: gateway.Checksum})
+	objects, err := kube.FetchObjects(ctx, download.File{Source: gateway.Source, Checksum: gateway.Checksum})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,5 @@
-package provider
+// Package preflight asks hypervisors, networks and mirrors whether a plan can be built. It changes nothing.
+package preflight
 
 import (
 	"context"
@@ -16,25 +17,26 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/k3svm/k3svm/internal/hypervisor"
+	"github.com/k3svm/k3svm/internal/hypervisor/drivers"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/progress"
 	"github.com/k3svm/k3svm/internal/spec"
 )
 
-// preflightLimit bounds each check. They run side by side.
-const preflightLimit = 2 * time.Minute
+// checkLimit bounds each check. They run side by side.
+const checkLimit = 2 * time.Minute
 
 type check func(context.Context) spec.Problems
 
-// preflight asks the world about all that is new or changed in the plan, and reports every finding at once.
-func (r *run) preflight(ctx context.Context, owner string, before, after plan.Plan) spec.Problems {
+// Run asks the world about all that is new or changed in the plan, and reports every finding at once.
+func Run(ctx context.Context, hosts *drivers.Cache, owner string, before, after plan.Plan) spec.Problems {
 	progress.Status(ctx, "checking hypervisors, addresses and downloads")
 	needs := needsOf(before, after)
 	checks := []check{checkSSHAgent}
 	for name, need := range plan.Sorted(needs) {
 		checks = append(checks, func(ctx context.Context) spec.Problems {
 			host := after.Hypervisors[name]
-			driver, err := r.drivers.For(host, owner)
+			driver, err := hosts.For(host, owner)
 			if problems, ok := errors.AsType[spec.Problems](err); ok {
 				return problems
 			}
@@ -51,7 +53,7 @@ func (r *run) preflight(ctx context.Context, owner string, before, after plan.Pl
 	var wg sync.WaitGroup
 	for i, check := range checks {
 		wg.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, preflightLimit)
+			ctx, cancel := context.WithTimeout(ctx, checkLimit)
 			defer cancel()
 			findings[i] = check(ctx)
 		})

@@ -1,0 +1,41 @@
+MODULES := . tests/standins/k3s tests/standins/command tests/tools/pulumi-resource-kubernetes
+LAB := $(CURDIR)/bin/lab run
+# SCENARIOS picks some by name, as in `make e2e SCENARIOS=TestHeal`.
+SCENARIOS ?= .
+
+.PHONY: up down demo test e2e real build lint docs lab
+
+up down: build
+	@scripts/local.sh $@
+
+demo: lab
+	go build -o bin/ ./tests/demo
+	$(LAB) bin/demo
+
+test: lint lab
+	for module in $(MODULES); do go -C $$module test ./... || exit; done
+	go test -tags lab -count 1 -p 1 -timeout 40m -exec '$(LAB)' ./tests ./tests/lab/nspawn ./tests/standins/proxmox
+
+e2e: lab
+	go test -v -tags lab,e2e -count 1 -timeout 4h -run '$(SCENARIOS)' -exec '$(LAB)' ./tests
+
+# The same scenarios outside the lab, with no stand-in. See docs/testing.md.
+real: build
+	K3SVM_REAL=1 go test -v -tags lab,e2e -count 1 -timeout 4h -run '$(SCENARIOS)' ./tests
+
+build:
+	go build -o cmd/pulumi-resource-k3svm/ ./cmd/pulumi-resource-k3svm
+	go build -o bin/ ./cmd/k3svm
+
+lab: build
+	go build -o bin/ ./tests/lab/cmd/lab
+	bin/lab prepare
+
+lint:
+	scripts/lab-packages.sh
+	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck -x
+	linter=$$(scripts/tool.sh golangci-lint) && for module in $(MODULES); do \
+		(cd $$module && go vet -tags lab,e2e ./... && $$linter run --config $(CURDIR)/.golangci.yml) || exit; done
+
+docs:
+	go test ./internal/plan -run TestTheChangesPageIsCurrent -update
