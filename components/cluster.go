@@ -111,6 +111,7 @@ type clusterBuilder struct {
 // build stages on all machines at once, then activates one node at a time.
 func (c *K3sCluster) build(ctx *pulumi.Context, base *foundation, cluster plan.Cluster) error {
 	b := &clusterBuilder{registrar: c.children(ctx), base: base, cluster: cluster}
+	b.provider = base.provider
 	b.registerIdentity()
 	machines, err := b.machines()
 	if err != nil {
@@ -137,10 +138,10 @@ func (c *K3sCluster) build(ctx *pulumi.Context, base *foundation, cluster plan.C
 }
 
 func (b *clusterBuilder) registerIdentity() {
-	args := resources.IdentityArgs{Owned: b.base.owned, Cluster: b.cluster.Name, APIHost: b.cluster.APIHost()}
+	args := resources.IdentityArgs{Cluster: b.cluster.Name, APIHost: b.cluster.APIHost()}
 	b.identity = register[identityResource](b.registrar, resources.Identity, b.cluster.Name, args, b.base.ownership(), deleteFirst)
 	b.access = resources.Access{
-		Owned: b.base.owned, Cluster: b.cluster.Name, Servers: resources.ServersOf(b.cluster),
+		Cluster: b.cluster.Name, Servers: resources.ServersOf(b.cluster),
 		APIAddress: b.cluster.APIAddress, Timeouts: b.base.plan.Timeouts,
 	}
 	b.accessLinks = with(b.base.ownership(), pulumi.Map{"kubeconfig": b.identity.Kubeconfig, "token": b.identity.Token})

@@ -3,18 +3,22 @@ package components
 import (
 	"errors"
 	"maps"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/k3svm/k3svm/internal/props"
+	"github.com/k3svm/k3svm/internal/resources"
 )
 
 // registrar registers resources under one parent. It gathers errors, so that a component reads as a list of resources.
 type registrar struct {
 	ctx    *pulumi.Context
 	common []pulumi.ResourceOption
-	err    error
+	// provider serves k3svm's own resources.
+	provider pulumi.ProviderResource
+	err      error
 }
 
 func (r *registrar) options(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
@@ -28,6 +32,9 @@ func register[R any, P interface {
 }](r *registrar, token, name string, known any, linked pulumi.Map, opts ...pulumi.ResourceOption) P {
 	registered := P(new(R))
 	inputs := with(toInput(resource.NewProperty(props.Encode(known))).(pulumi.Map), linked)
+	if strings.HasPrefix(token, resources.Package+":") {
+		opts = append(opts, pulumi.Provider(r.provider))
+	}
 	r.err = errors.Join(r.err, r.ctx.RegisterResource(token, name, inputs, registered, r.options(opts...)...))
 	return registered
 }
@@ -66,8 +73,8 @@ func with(base, more pulumi.Map) pulumi.Map {
 	return merged
 }
 
-func dependsOn(resources ...pulumi.Resource) pulumi.ResourceOption {
-	return pulumi.DependsOn(resources)
+func dependsOn(others ...pulumi.Resource) pulumi.ResourceOption {
+	return pulumi.DependsOn(others)
 }
 
 // deleteFirst is needed beside the provider's own word, which `pulumi up --replace` ignores.

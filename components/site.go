@@ -63,7 +63,7 @@ func NewSite(ctx *pulumi.Context, name string, args SiteArgs, options SiteOption
 type foundation struct {
 	plan     plan.Plan
 	options  SiteOptions
-	owned    resources.Owned
+	provider pulumi.ProviderResource
 	owner    pulumi.StringOutput
 	keys     *keysResource
 	networks map[string]pulumi.Resource
@@ -72,9 +72,11 @@ type foundation struct {
 
 // newFoundation registers the Plan. All else takes its id as the owner, and so waits for its verdict.
 func newFoundation(r *registrar, name string, p plan.Plan, options SiteOptions) *foundation {
+	// The provider keeps what one plan's resources share in a run, so each plan has its own.
+	r.provider = register[pulumi.ProviderResourceState](r, resources.Provider, name, resources.Config{Protect: p.Protect}, nil)
 	planned := register[plain](r, resources.Plan, name, resources.PlanArgs{Plan: p}, nil, deleteFirst, pulumi.Protect(p.Protect))
-	f := &foundation{plan: p, options: options, owned: resources.Owned{Protect: p.Protect}, owner: planned.ID().ToStringOutput(), networks: map[string]pulumi.Resource{}}
-	f.keys = register[keysResource](r, resources.Keys, name, resources.KeysArgs{Owned: f.owned}, f.ownership(), deleteFirst)
+	f := &foundation{plan: p, options: options, provider: r.provider, owner: planned.ID().ToStringOutput(), networks: map[string]pulumi.Resource{}}
+	f.keys = register[keysResource](r, resources.Keys, name, resources.KeysArgs{}, f.ownership(), deleteFirst)
 	for _, network := range plan.Sorted(p.Networks) {
 		if network.Hypervisor != "" {
 			args := resources.NetworkArgs{Hosted: f.hosted(network.Hypervisor), Network: network}
@@ -88,7 +90,7 @@ func newFoundation(r *registrar, name string, p plan.Plan, options SiteOptions) 
 func (f *foundation) ownership() pulumi.Map { return pulumi.Map{"owner": f.owner} }
 
 func (f *foundation) hosted(hypervisor string) resources.Hosted {
-	return resources.Hosted{Owned: f.owned, Host: f.plan.Hypervisors[hypervisor]}
+	return resources.Hosted{Host: f.plan.Hypervisors[hypervisor]}
 }
 
 func (f *foundation) login() (resources.Login, pulumi.Map) {

@@ -71,7 +71,6 @@ func TestEditsOnOneServer(t *testing.T) {
 	s.set(cluster+".apiAddress", "192.168.1.49")
 	s.set(cluster+".k3s.config", block{"kubelet-arg": []string{"max-pods=99"}})
 	s.set("networks.lan.dns", []string{"192.168.1.19"})
-	s.set("protect", false)
 	printed := s.printedBy(func() { _, err := s.stack.Preview(s.ctx); s.must(brief(err)) })
 	s.wantText(printed, first+": stops and starts the machine", "memory changes from 4GiB to 6GiB", "disk data is removed")
 	s.up()
@@ -87,6 +86,12 @@ func TestEditsOnOneServer(t *testing.T) {
 		}
 	}
 	s.wantSettled()
+
+	t.Log("a protected cluster that is down can still be given up")
+	s.target.powerOff(s, first)
+	s.set("protect", false)
+	_, err := s.stack.Up(s.ctx, optup.Target([]string{urn("Plan", "*")}))
+	s.must(brief(err))
 	s.destroy()
 	s.wantNoSecrets()
 }

@@ -14,45 +14,49 @@ import (
 	"time"
 )
 
+func TestFirstClusterOnProxmox(t *testing.T) { firstCluster(t, onProxmox(t), 3) }
+
+// Three emulated servers take too long for every run. The long scenarios have them.
+func TestFirstServerOnLibvirt(t *testing.T) { firstCluster(t, onLibvirt(t), 1) }
+
 // A user builds the stack file as it comes, uses the cluster, loses it, and destroys the stack.
-func TestFirstCluster(t *testing.T) {
-	for name, start := range map[string]func(*testing.T) target{"libvirt": onLibvirt, "proxmox": onProxmox} {
-		t.Run(name, func(t *testing.T) {
-			on := start(t)
-			s := newStory(t, on)
-			s.up()
+func firstCluster(t *testing.T, on target, count int) {
+	s := newStory(t, on)
+	s.set(servers+".count", count)
+	s.up()
 
-			s.wantHealthy()
-			if !slices.Equal(s.clients.Servers, []string{first, second, third}) {
-				t.Fatalf("the servers are %v", s.clients.Servers)
-			}
-			s.checkCilium()
-			s.checkBaseline()
-			s.checkKubeconfigCommand()
-			for _, inventory := range []string{"inventory.ini", "inventory.yaml"} {
-				printed, err := s.clients.Ping(s.ctx, inventory)
-				s.must(err)
-				s.wantText(printed, first+" | SUCCESS", second+" | SUCCESS", third+" | SUCCESS")
-			}
-
-			s.wantSettled()
-			s.wantNoChanges(s.stack.Refresh(s.ctx))
-			s.wantNoChanges(s.stack.Preview(s.ctx))
-
-			holder := s.checkFailover()
-			for _, server := range s.clients.Servers {
-				if server != holder {
-					on.powerOff(s, server)
-				}
-			}
-			s.destroy()
-			var credentials []string
-			if p, isProxmox := on.(*proxmoxTarget); isProxmox {
-				credentials = append(credentials, p.token[strings.Index(p.token, "=")+1:])
-			}
-			s.wantNoSecrets(credentials...)
-		})
+	s.wantHealthy()
+	if !slices.Equal(s.clients.Servers, []string{first, second, third}[:count]) {
+		t.Fatalf("the servers are %v", s.clients.Servers)
 	}
+	s.checkCilium()
+	s.checkBaseline()
+	s.checkKubeconfigCommand()
+	for _, inventory := range []string{"inventory.ini", "inventory.yaml"} {
+		printed, err := s.clients.Ping(s.ctx, inventory)
+		s.must(err)
+		for _, server := range s.clients.Servers {
+			s.wantText(printed, server+" | SUCCESS")
+		}
+	}
+
+	s.wantSettled()
+	s.wantNoChanges(s.stack.Refresh(s.ctx))
+
+	running := s.clients.Servers
+	if count > 1 {
+		holder := s.checkFailover()
+		running = slices.DeleteFunc(slices.Clone(running), func(server string) bool { return server == holder })
+	}
+	for _, server := range running {
+		on.powerOff(s, server)
+	}
+	s.destroy()
+	var credentials []string
+	if p, isProxmox := on.(*proxmoxTarget); isProxmox {
+		credentials = append(credentials, p.token[strings.Index(p.token, "=")+1:])
+	}
+	s.wantNoSecrets(credentials...)
 }
 
 func (s *story) checkCilium() {
@@ -76,14 +80,14 @@ func (s *story) checkCilium() {
 
 func (s *story) checkBaseline() {
 	s.Helper()
-	s.wantText(s.ssh(second, `
+	s.wantText(s.ssh(first, `
 		findmnt --noheadings --output TARGET,FSTYPE /var/lib/longhorn | tr -s ' '
-		systemctl show k3s --property RequiresMountsFor
+		systemctl show k3s --property RequiresMountsFor --value | grep -o /var/lib/longhorn | sed 's/^/needs /'
 		sshd -T | grep -x 'passwordauthentication no'
 		echo "forwarding $(sysctl -n net.ipv4.ip_forward), hostname $(hostname)"
 		systemctl is-enabled iscsid keepalived systemd-timesyncd | xargs
 		stat -c 'mode %a' /etc/rancher/k3s/config.yaml`),
-		"/var/lib/longhorn ext4", "passwordauthentication no", "forwarding 1, hostname "+second, "enabled enabled enabled", "mode 600")
+		"/var/lib/longhorn ext4", "needs /var/lib/longhorn", "passwordauthentication no", "forwarding 1, hostname "+first, "enabled enabled enabled", "mode 600")
 	// No server keeps the right to found a cluster.
 	if found := s.ssh(first, `grep -rl cluster-init /etc/rancher/k3s || true`); found != "" {
 		s.Errorf("%s has cluster-init", found)

@@ -32,7 +32,7 @@ func (s *story) write(name, content string) string {
 }
 
 func TestCloudInitAcceptsTheUserData(t *testing.T) {
-	s := &story{T: t, ctx: t.Context()}
+	s := &story{TB: t, ctx: t.Context()}
 	p, _ := plan.Resolve(plantest.Site(0, 0))
 	// YAML 1.1 would read this hostname and user as booleans.
 	seed := cloudinit.Render(cloudinit.Machine{
@@ -45,7 +45,7 @@ func TestCloudInitAcceptsTheUserData(t *testing.T) {
 }
 
 func TestAnsibleReadsBothInventoriesAlike(t *testing.T) {
-	s := &story{T: t, ctx: t.Context()}
+	s := &story{TB: t, ctx: t.Context()}
 	site := plantest.Site(0, 0)
 	site.DefaultCluster, site.SSH.PrivateKeyPath = "b", `~/my keys/#1 "it's" \n $HOME {{ 7*7 }}`
 	p, problems := plan.Resolve(site)
@@ -86,7 +86,7 @@ type packageSchema struct {
 }
 
 func TestTheKubernetesProviderKnowsOurReleaseInputs(t *testing.T) {
-	s := &story{T: t, ctx: t.Context()}
+	s := &story{TB: t, ctx: t.Context()}
 	// The lab's build of that provider embeds no schema, but its module has the file.
 	module, err := scenario.Run(s.ctx, "go", "-C", "tools/pulumi-resource-kubernetes", "list", "-m", "-f", "{{.Dir}}", "github.com/pulumi/pulumi-kubernetes/provider/v4")
 	s.must(err)
@@ -104,7 +104,7 @@ func TestTheKubernetesProviderKnowsOurReleaseInputs(t *testing.T) {
 }
 
 func TestPulumiAcceptsOurSchema(t *testing.T) {
-	s := &story{T: t, ctx: t.Context()}
+	s := &story{TB: t, ctx: t.Context()}
 	printed, err := scenario.Run(s.ctx, "pulumi", "package", "get-schema", filepath.Join(scenario.Root(), "cmd", "pulumi-resource-k3svm", "pulumi-resource-k3svm"))
 	s.must(err)
 	var schema packageSchema

@@ -34,7 +34,7 @@ func virsh(ctx context.Context, args ...string) ([]string, error) {
 
 func onLibvirt(t *testing.T) target {
 	l := &libvirtTarget{t: t}
-	l.before = l.holdings(&story{T: t, ctx: t.Context()})
+	l.before = l.holdings(&story{TB: t, ctx: t.Context()})
 	t.Cleanup(func() {
 		// A failed scenario's guests would slow the next one, and have its addresses.
 		if t.Failed() && !scenario.IsReal() {

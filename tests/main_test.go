@@ -34,7 +34,7 @@ const (
 
 // story is one scenario's stack on its target. Its steps fail the test.
 type story struct {
-	*testing.T
+	testing.TB
 	ctx    context.Context
 	target target
 	stack  *scenario.Stack
@@ -42,11 +42,11 @@ type story struct {
 	clients *scenario.Clients
 }
 
-func newStory(t *testing.T, on target) *story {
+func newStory(t testing.TB, on target) *story {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 45*time.Minute)
 	t.Cleanup(cancel)
-	s := &story{T: t, ctx: ctx, target: on}
+	s := &story{TB: t, ctx: ctx, target: on}
 	s.stack = s.newStack(on.config())
 	return s
 }

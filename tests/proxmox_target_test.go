@@ -32,7 +32,7 @@ const fingerprintEnv = "K3SVM_PROXMOX_FINGERPRINT"
 
 // proxmoxTarget reaches the simulator, or a real Proxmox, through the API alone.
 type proxmoxTarget struct {
-	t *testing.T
+	t testing.TB
 	// sim is nil for a real one.
 	sim    *proxmox.Simulator
 	guests *proxmox.Nspawn
@@ -42,7 +42,7 @@ type proxmoxTarget struct {
 }
 
 // documentedPrivileges reads the role out of the manual, so that the scenarios prove the manual.
-func documentedPrivileges(t *testing.T) []string {
+func documentedPrivileges(t testing.TB) []string {
 	page, err := os.ReadFile(filepath.Join(scenario.Root(), "docs", "proxmox.md"))
 	role := regexp.MustCompile(`--privs '([^']+)'`).FindSubmatch(page)
 	if err != nil || role == nil {
@@ -54,10 +54,10 @@ func documentedPrivileges(t *testing.T) []string {
 func onProxmox(t *testing.T) target { return newProxmox(t, proxmox.Options{}) }
 
 // newProxmox starts the host of Pulumi.proxmox.yaml, with real guests unless the options say otherwise.
-func newProxmox(t *testing.T, options proxmox.Options) *proxmoxTarget {
+func newProxmox(t testing.TB, options proxmox.Options) *proxmoxTarget {
 	t.Helper()
 	p := &proxmoxTarget{t: t}
-	s := &story{T: t, ctx: t.Context()}
+	s := &story{TB: t, ctx: t.Context()}
 	if scenario.IsReal() {
 		if options.Nodes != nil || options.VMs != nil || options.Booter != nil {
 			t.Skip("this scenario needs the simulator")
@@ -107,7 +107,7 @@ func (p *proxmoxTarget) simulate(s *story, options proxmox.Options) {
 		options.Booter = p.guests
 	}
 	root := proxmox.Token{ID: "root@pam!owner", Secret: rand.Text(), ACL: []proxmox.Grant{{Path: "/", Privileges: proxmox.Privileges(options.Version)}}}
-	ours := proxmox.Token{ID: "k3svm@pve!pulumi", Secret: rand.Text(), ACL: []proxmox.Grant{{Path: "/", Privileges: documentedPrivileges(s.T)}}}
+	ours := proxmox.Token{ID: "k3svm@pve!pulumi", Secret: rand.Text(), ACL: []proxmox.Grant{{Path: "/", Privileges: documentedPrivileges(s)}}}
 	options.Tokens = []proxmox.Token{root, ours}
 	var err error
 	p.sim, err = proxmox.Start(options)

@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"encoding/base64"
 	"errors"
 	"os"
 	"path/filepath"
@@ -24,7 +25,9 @@ func TestRestore(t *testing.T) {
 	s.kubectl("create", "secret", "generic", "kept", "--from-literal", "word=marmalade")
 	time.Sleep(3 * time.Second)
 	s.must(w.verdict())
-	s.wantText(s.ssh(second, "ls /var/lib/rancher/k3s/server/db/snapshots"), "etcd-snapshot-"+second)
+	scheduled, err := base64.StdEncoding.DecodeString(s.ssh(second, `cd /var/lib/rancher/k3s/server/db/snapshots
+		sleep 7; base64 -w0 "$(ls -t etcd-snapshot-*[0-9] | sed -n 1p)"`))
+	s.must(err)
 
 	const passphrase = "a passphrase for the file"
 	s.stack.Env["K3SVM_SNAPSHOT_PASSPHRASE"] = passphrase
@@ -34,9 +37,9 @@ func TestRestore(t *testing.T) {
 	if s.must(err); strings.Contains(string(content), "record-") || strings.Contains(string(content), "PRIVATE KEY") {
 		t.Fatal("the file is not encrypted")
 	}
-	restore := func() {
+	restore := func(args ...string) {
 		t.Helper()
-		s.cli("restore", file, "--yes")
+		s.cli(append([]string{"restore", "--yes"}, args...)...)
 		s.connect()
 		s.wantHealthy()
 		w.checkRecords()
@@ -45,12 +48,14 @@ func TestRestore(t *testing.T) {
 		s.wantSettled()
 	}
 
-	t.Log("on the same machines, after a lost quorum")
+	t.Log("on the same machines, after a lost quorum, from a scheduled snapshot")
 	s.kubectl("delete", "secret", "kept")
 	for _, server := range []string{second, third} {
 		s.ssh(server, "systemctl stop k3s; rm -r /var/lib/rancher/k3s/server/db/etcd")
 	}
-	restore()
+	_, err = s.stack.CLI(s.ctx, "restore", "--yes", "--etcd-snapshot", s.write("cut-short", string(scheduled[:len(scheduled)/2])))
+	s.wantError(err, "not a whole etcd snapshot")
+	restore("--etcd-snapshot", s.write("scheduled", string(scheduled)))
 	w.checkFiles()
 
 	t.Log("with all three servers destroyed")
@@ -64,7 +69,7 @@ func TestRestore(t *testing.T) {
 		s.wantText(s.ssh(server, "systemctl is-active k3s || true"), "inactive")
 	}
 	s.set("timeouts.join", nil)
-	restore()
+	restore(file)
 	w.checkFiles()
 	s.must(errors.Join(w.findings...))
 	s.wantNoSecrets(passphrase)
@@ -73,7 +78,7 @@ func TestRestore(t *testing.T) {
 	s.destroy()
 	s.stack = s.newStack(s.stack.Config)
 	s.stack.Env["K3SVM_SNAPSHOT_PASSPHRASE"] = passphrase
-	restore()
+	restore(file)
 	s.destroy()
 }
 

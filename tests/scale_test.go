@@ -75,6 +75,22 @@ spec: {minAvailable: %d, selector: {matchLabels: {app: app}}}
 `, replicas, image, node, minAvailable)
 }
 
+// longhornKind stands in for Longhorn, of which k3svm reads one field.
+const longhornKind = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: volumes.longhorn.io}
+spec:
+  group: longhorn.io
+  scope: Namespaced
+  names: {kind: Volume, plural: volumes}
+  versions: [{name: v1beta2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+`
+
+func longhornVolume(robustness string) string {
+	return "---\n{apiVersion: longhorn.io/v1beta2, kind: Volume, metadata: {name: pvc-1}, status: {robustness: " + robustness + "}}"
+}
+
 func (s *story) awaitPodOn(accept func(node string) bool) (pod string) {
 	s.Helper()
 	s.eventually(2*time.Minute, func() error {
@@ -111,8 +127,15 @@ func TestScaleWorkers(t *testing.T) {
 	}
 	s.wantUntouched(before)
 
-	t.Log("the removal")
+	t.Log("a Longhorn volume that lacks a replica")
 	s.apply(workload(1, 0, middle))
+	s.apply(longhornKind)
+	s.kubectl("wait", "--for", "condition=established", "crd/volumes.longhorn.io")
+	s.apply(longhornVolume("degraded"))
+	s.upFails("Longhorn's volumes to be healthy: volume pvc-1 is degraded")
+	s.apply(longhornVolume("healthy"))
+
+	t.Log("the removal")
 	s.up()
 	s.wantHealthy()
 	s.awaitPodOn(func(node string) bool { return node != middle })
@@ -122,16 +145,13 @@ func TestScaleWorkers(t *testing.T) {
 	delete(before, middle)
 	s.wantUntouched(before)
 
-	for most, wantOverlap := range []bool{1: false, 2: true} {
-		if most == 0 {
-			continue
-		}
+	for _, most := range []int{1, 2} {
 		t.Logf("a roll with maxUnavailable %d", most)
 		s.set(workers+".maxUnavailable", most)
 		s.set(workers+".cpus", 2+most)
 		printed := s.printedBy(func() { s.up() })
 		lastBegun := max(strings.Index(printed, "draining k3s-dev-w-1"), strings.Index(printed, "draining k3s-dev-w-3"))
-		if overlap := lastBegun < strings.Index(printed, "to be Ready"); overlap != wantOverlap {
+		if overlap := lastBegun < strings.Index(printed, "to join"); overlap != (most == 2) {
 			t.Errorf("both workers were down at once: %t", overlap)
 		}
 	}

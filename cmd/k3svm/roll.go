@@ -23,7 +23,7 @@ func rollCommand(cmd *cobra.Command, warning string, roll func(context.Context, 
 	c.addFlag(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "every node of the cluster, servers first")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := t.open(cmd, nil)
+		s, err := t.open(cmd)
 		if err != nil {
 			return err
 		}

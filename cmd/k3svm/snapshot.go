@@ -2,19 +2,18 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/spf13/cobra"
 
 	"github.com/k3svm/k3svm/internal/backup"
 	"github.com/k3svm/k3svm/internal/lifecycle"
 	"github.com/k3svm/k3svm/internal/pki"
-	"github.com/k3svm/k3svm/internal/plan"
+	"github.com/k3svm/k3svm/internal/resources"
 	"github.com/k3svm/k3svm/internal/secret"
 )
 
@@ -32,21 +31,13 @@ func newSnapshot() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := t.open(cmd, nil)
+			s, err := t.open(cmd)
 			if err != nil {
 				return err
 			}
-			state, err := s.read(cmd.Context())
+			cluster, contents, err := s.describe(cmd.Context(), t.cluster, time.Now())
 			if err != nil {
 				return err
-			}
-			cluster, err := state.cluster(t.cluster)
-			if err != nil {
-				return err
-			}
-			contents := backup.Contents{
-				Cluster: cluster.Cluster, Taken: time.Now().UTC().Truncate(time.Second),
-				Identity: pki.Cluster{Token: cluster.Token, AgentToken: cluster.AgentToken, TLSFiles: cluster.TLSFiles},
 			}
 			var snapshot bytes.Buffer
 			if contents.K3sVersion, err = lifecycle.NewControlPlane(cluster).Snapshot(cmd.Context(), &snapshot); err != nil {
@@ -77,64 +68,15 @@ func writeSnapshot(path string, passphrase secret.Text, contents backup.Contents
 	return nil
 }
 
-func newRestore() *cobra.Command {
-	var t target
-	var c consent
-	cmd := &cobra.Command{
-		Use:   "restore FILE",
-		Short: "Bring a cluster back from a snapshot file",
-		Long: "Builds the machines that are missing, restores the snapshot on the first server, and joins the other nodes to it.\n" +
-			"It works after a lost quorum, on new machines, and in a new stack whose config names the same cluster.",
-		Example: "  k3svm restore prod-20270102-120000.k3svm.age",
-		Args:    oneArgument,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			passphrase, err := snapshotPassphrase(cmd, false)
-			if err != nil {
-				return err
-			}
-			path, err := filepath.Abs(args[0])
-			if err != nil {
-				return err
-			}
-			contents, _, err := backup.Read(path, passphrase)
-			if err != nil {
-				return err
-			}
-			s, err := t.open(cmd, map[string]string{backup.FileEnv: path, backup.PassphraseEnv: string(passphrase)})
-			if err != nil {
-				return err
-			}
-			if err := checkRestorable(cmd, s, contents); err != nil {
-				return err
-			}
-			what := fmt.Sprintf("This takes cluster %s back to %s. All that it has stored in etcd since then is lost.", contents.Cluster, contents.Taken.Local().Format(time.RFC1123))
-			if err := c.ask(cmd, what); err != nil {
-				return err
-			}
-			return s.up(cmd.Context(), optup.Refresh())
-		},
-	}
-	t.addFlags(cmd)
-	c.addFlag(cmd)
-	return cmd
-}
-
-func checkRestorable(cmd *cobra.Command, s stack, contents backup.Contents) error {
-	values, err := s.GetAllConfig(cmd.Context())
+// describe gathers from the stack's state what goes into a snapshot file.
+func (s stack) describe(ctx context.Context, name string, taken time.Time) (resources.ControlPlaneArgs, backup.Contents, error) {
+	state, err := s.read(ctx)
 	if err != nil {
-		return err
+		return resources.ControlPlaneArgs{}, backup.Contents{}, err
 	}
-	config := map[string]string{}
-	for key, value := range values {
-		config[key] = value.Value
-	}
-	p, err := plan.Load(config)
-	if err != nil {
-		return err
-	}
-	cluster, declared := p.Clusters[contents.Cluster]
-	if !declared {
-		return fmt.Errorf("the snapshot is of cluster %s, which the stack's config doesn't declare", contents.Cluster)
-	}
-	return plan.CheckUpgrade(cluster.Path().Key("k3s", "version"), []plan.Version{contents.K3sVersion}, cluster.K3s.Version).Err()
+	cluster, err := state.cluster(name)
+	return cluster, backup.Contents{
+		Cluster: cluster.Cluster, Taken: taken.UTC().Truncate(time.Second), K3sVersion: cluster.K3s.Version,
+		Identity: pki.Cluster{Token: cluster.Token, AgentToken: cluster.AgentToken, TLSFiles: cluster.TLSFiles},
+	}, err
 }

@@ -39,9 +39,9 @@ type stack struct {
 	out io.Writer
 }
 
-func (t *target) open(cmd *cobra.Command, env map[string]string) (stack, error) {
+func (t *target) open(cmd *cobra.Command) (stack, error) {
 	ctx := cmd.Context()
-	workspace, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(t.folder), auto.EnvVars(env))
+	workspace, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(t.folder))
 	if err != nil {
 		return stack{}, err
 	}

@@ -4,6 +4,8 @@ package backup
 
 import (
 	"archive/tar"
+	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,6 +46,11 @@ func Write(to io.Writer, passphrase secret.Text, contents Contents, snapshot []b
 	recipient, err := age.NewScryptRecipient(string(passphrase))
 	if err != nil {
 		return err
+	}
+	// etcd ends a snapshot with the SHA-256 of all before it. k3s looks only once the servers are stopped.
+	data, sum := snapshot[:max(0, len(snapshot)-sha256.Size)], snapshot[max(0, len(snapshot)-sha256.Size):]
+	if actual := sha256.Sum256(data); !bytes.Equal(actual[:], sum) {
+		return errors.New("this is not a whole etcd snapshot. If it is a .zip, unpack it first")
 	}
 	contents.Format = format
 	described, err := json.MarshalIndent(contents, "", "  ")

@@ -2,6 +2,8 @@ package backup_test
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,6 +18,11 @@ import (
 func TestAFileOpensOnlyWholeAndWithItsPassphrase(t *testing.T) {
 	contents := backup.Contents{Format: 1, Cluster: "prod", Taken: time.Unix(1e9, 0).UTC(), K3sVersion: "v1.36.5+k3s1", Identity: pki.NewCluster(time.Now())}
 	snapshot := bytes.Repeat([]byte("etcd"), 50_000)
+	if err := backup.Write(io.Discard, "right", contents, snapshot); err == nil {
+		t.Error("a snapshot without its checksum was taken")
+	}
+	sum := sha256.Sum256(snapshot)
+	snapshot = append(snapshot, sum[:]...)
 	var file bytes.Buffer
 	path := filepath.Join(t.TempDir(), "prod.age")
 	if err := backup.Write(&file, "right", contents, snapshot); err != nil || os.WriteFile(path, file.Bytes(), 0o600) != nil {

@@ -53,10 +53,6 @@ func (n *Node) enter(ctx context.Context) error {
 	if err := n.start(ctx); err != nil {
 		return err
 	}
-	// In a new cluster no node is Ready before Cilium, which is installed after all have joined.
-	if hasCilium, err := n.cluster.hasCilium(ctx); err != nil || !hasCilium {
-		return err
-	}
 	return n.awaitReady(ctx)
 }
 

@@ -10,8 +10,7 @@ import (
 )
 
 // Leave drains the node, takes it out of etcd and deletes its Node. Only then may its machine go.
-// If the machine has been rebuilt, there is nothing to do: what is left of the old node is cleared as the new one joins.
-func (n *Node) Leave(ctx context.Context, replacing bool) (err error) {
+func (n *Node) Leave(ctx context.Context) (err error) {
 	defer func() { n.host.close() }()
 	if n.machine, err = n.driver.Inspect(ctx, n.args.Machine); err != nil {
 		return err
@@ -19,9 +18,6 @@ func (n *Node) Leave(ctx context.Context, replacing bool) (err error) {
 	unreachable := errors.New("its machine can't be reached")
 	if n.machine.Running {
 		n.host, unreachable = openHost(ctx, n.args.Login, n.member(), n.args.Role, sshLimit/3)
-	}
-	if replacing && n.host != nil && !n.host.facts.installed {
-		return nil
 	}
 	return n.inTurn(ctx, func() error {
 		if err := n.leave(ctx, unreachable); err != nil {

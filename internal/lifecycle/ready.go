@@ -51,6 +51,13 @@ func (c *Cluster) Finish(ctx context.Context, names []string, roll *Roll) error 
 	return c.awaitAPIAddress(ctx)
 }
 
+// WarnIfDegraded tells a preview why restarts may have to wait.
+func (c *Cluster) WarnIfDegraded(ctx context.Context) {
+	if q, err := c.observe(ctx); err == nil && len(q.ready) < q.voters() {
+		progress.Warn(ctx, "etcd is degraded: %s. No server is taken down while that would cost the quorum", q)
+	}
+}
+
 // Survey is the cluster's nodes and etcd members at one moment.
 type Survey struct {
 	Nodes   map[string]kube.Node

@@ -66,6 +66,12 @@ func (n *Node) update(ctx context.Context) error {
 		if err := n.start(ctx); err != nil {
 			return err
 		}
+		if mark == kube.Settled {
+			return nil
+		}
+		if err := n.awaitReady(ctx); err != nil {
+			return err
+		}
 		return n.cluster.editNode(ctx, n.name(), kube.Node.Settle)
 	}
 	if err := n.host.stageBinary(ctx, n.args.K3sRelease); err != nil {
@@ -168,8 +174,8 @@ func (n *Node) snapshotBeforeUpgrade(ctx context.Context) error {
 	return nil
 }
 
-// drain cordons the node and moves its pods. It reports whether the node was up but not Ready, as in
-// a cluster without Cilium: a restart is not expected to mend that. A drain that fails leaves the node in service.
+// drain cordons the node and moves its pods. It reports whether the node was up but not Ready, which
+// a restart is not expected to mend. A drain that fails leaves the node in service.
 func (n *Node) drain(ctx context.Context) (wasUnready bool, err error) {
 	limit := time.Duration(n.args.Timeouts.Drain)
 	var nodes map[string]kube.Node
@@ -228,6 +234,10 @@ func (n *Node) activate(ctx context.Context, need plan.Restart) error {
 
 // awaitReady waits until the node is Ready since its last boot, and its Cilium agent too.
 func (n *Node) awaitReady(ctx context.Context) error {
+	// In a new cluster no node is Ready before Cilium, which is installed after all have joined.
+	if hasCilium, err := n.cluster.hasCilium(ctx); err != nil || !hasCilium {
+		return err
+	}
 	return n.host.awaitService(ctx, n.name()+" to be Ready", n.cluster.joinLimit(), func(ctx context.Context) error {
 		api, err := n.cluster.API(ctx)
 		if err != nil {

@@ -16,14 +16,15 @@ const (
 	gatewayAPIReleases = "https://github.com/kubernetes-sigs/gateway-api/releases/download"
 	ciliumRepository   = "https://helm.cilium.io"
 
-	oldestK3s    Version = "v1.30.0"
-	oldestCilium Version = "v1.18.0"
+	oldestK3s Version = "v1.30.0"
+	// Earlier charts make Hubble's certificates in a hook, which Helm runs only after the relay that needs them is ready.
+	oldestCilium Version = "v1.19.0"
 	// nodePodBits is the length of the block of pod addresses that each node gets.
 	nodePodBits = 24
 )
 
 // gatewayAPIFor maps a minor release of Cilium to the Gateway API release that it is built against.
-var gatewayAPIFor = map[int]Version{18: "v1.3.0", 19: "v1.4.1", 20: "v1.6.1"}
+var gatewayAPIFor = map[int]Version{19: "v1.4.1", 20: "v1.6.1"}
 
 func (r *resolver) resolveClusters() {
 	r.plan.Clusters = map[string]Cluster{}

@@ -75,10 +75,10 @@ func (r Resource[A, S]) change(id string, oldInputs, outputs, newInputs *structp
 }
 
 func (r Resource[A, S]) check(req *rpc.CheckRequest) error {
-	args, _, err := fromWire[A](req.GetNews())
-	if err == nil && r.Seen != nil {
-		r.Seen(args)
+	if r.Seen != nil {
+		r.Seen()
 	}
+	_, _, err := fromWire[A](req.GetNews())
 	return err
 }
 

@@ -17,8 +17,8 @@ type Resource[A, S any] struct {
 	// Volatile names the outputs that an update may change, and so a preview doesn't know.
 	Volatile []string
 
-	// Seen is told that the program declares a resource with these inputs, some of which may be unknown.
-	Seen func(A)
+	// Seen is told that the program declares a resource of this type.
+	Seen func()
 	// Admit runs before Create, in previews too, unless an input is unknown. Its error refuses the creation.
 	Admit func(context.Context, A) error
 	// Review runs whenever the program declares a resource that exists, in previews too.

@@ -4,15 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/k3svm/k3svm/internal/progress"
+	"github.com/k3svm/k3svm/internal/props"
 )
 
 // Logger is the engine's log.
@@ -27,6 +31,7 @@ type Server struct {
 	name, version string
 	log           Logger
 	handlers      map[string]Handler
+	config        resource.PropertyMap
 	// declared holds the URNs that the program has declared in this run.
 	declared  sync.Map
 	cancelled context.Context
@@ -117,14 +122,17 @@ func (s *Server) Delete(ctx context.Context, req *rpc.DeleteRequest) (*emptypb.E
 	})
 }
 
-// CheckConfig accepts the provider's config, of which it reads nothing.
+// CheckConfig accepts the provider's config as it is.
 func (s *Server) CheckConfig(_ context.Context, req *rpc.CheckRequest) (*rpc.CheckResponse, error) {
 	return &rpc.CheckResponse{Inputs: req.GetNews()}, nil
 }
 
 // DiffConfig never asks for a new provider, which would replace every resource.
-func (s *Server) DiffConfig(context.Context, *rpc.DiffRequest) (*rpc.DiffResponse, error) {
-	return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
+func (s *Server) DiffConfig(_ context.Context, req *rpc.DiffRequest) (*rpc.DiffResponse, error) {
+	if proto.Equal(req.GetOldInputs(), req.GetNews()) {
+		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
+	}
+	return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME}, nil
 }
 
 // Configure refuses an engine that doesn't send old inputs: outputs don't repeat them.
@@ -132,7 +140,18 @@ func (s *Server) Configure(_ context.Context, req *rpc.ConfigureRequest) (*rpc.C
 	if !req.GetSendsOldInputs() || !req.GetSendsOldInputsToDelete() {
 		return nil, errors.New("this Pulumi CLI is too old for k3svm: update it")
 	}
-	return &rpc.ConfigureResponse{AcceptSecrets: true, SupportsPreview: true}, nil
+	var err error
+	s.config, err = plugin.UnmarshalProperties(req.GetArgs(), wire)
+	return &rpc.ConfigureResponse{AcceptSecrets: true, SupportsPreview: true}, err
+}
+
+// ConfigOf returns the server's config, without the keys that the engine adds to it.
+func ConfigOf[C any](s *Server) (C, error) {
+	own := resource.PropertyMap{}
+	for name := range props.Fields(reflect.TypeFor[C]()) {
+		own[resource.PropertyKey(name)] = s.config[resource.PropertyKey(name)]
+	}
+	return props.Decode[C](own)
 }
 
 // Cancel ends every step under way.

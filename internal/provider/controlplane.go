@@ -93,6 +93,7 @@ func (r *run) reviewControlPlane(ctx context.Context, c controlPlaneChange) (ver
 		}
 		problems = append(problems, plan.CheckUpgrade(at.Key("cilium", "version"), running, c.New.CiliumVersion)...)
 	}
+	cp.WarnIfDegraded(ctx)
 	_, pending, err := releases(ctx, c.Args.Access, kube.Pending)
 	if len(pending) > 0 {
 		verdict.Outdated = []string{"helm"}

@@ -26,7 +26,7 @@ func (r *run) network() protocol.Resource[resources.NetworkArgs, resources.Netwo
 		Description: "A NAT network that libvirt makes.",
 		Create:      func(ctx context.Context, a args) (string, state, error) { return created(ensure(ctx, a)) },
 		Review: func(_ context.Context, c protocol.Change[args, state]) (verdict protocol.Verdict, _ error) {
-			if c.Has("network") && !r.isApproved(c.Args.Owner) {
+			if c.Has("network") && !r.isApproved() {
 				return verdict, errNeedsPlan
 			}
 			if c.State.Stopped {
@@ -65,7 +65,7 @@ func (r *run) disk() protocol.Resource[resources.DiskArgs, resources.None] {
 		Description: "A data disk. It outlives its machine, grows in place, and is never replaced.",
 		Create:      func(ctx context.Context, a args) (string, none, error) { return created(ensure(ctx, a)) },
 		Review: func(_ context.Context, c protocol.Change[args, none]) (protocol.Verdict, error) {
-			return protocol.Verdict{}, r.refuseUnplanned(c.Args.Owner, planOfDisk(c.Args), planOfDisk(c.New))
+			return protocol.Verdict{}, r.refuseUnplanned(planOfDisk(c.Args), planOfDisk(c.New))
 		},
 		Update: func(ctx context.Context, c protocol.Change[args, none]) (none, error) { return ensure(ctx, c.New) },
 		Read: func(ctx context.Context, s protocol.Stored[args, none]) (*none, error) {

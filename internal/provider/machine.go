@@ -47,7 +47,9 @@ func asStored(s storedMachine) hypervisor.Machine {
 func (r *run) createMachine(ctx context.Context, args resources.MachineArgs) (string, resources.MachineState, error) {
 	state, err := r.ensureMachine(ctx, args)
 	state.Revision = 1
-	return newID(), state, err
+	id := newID()
+	r.machineIDs.Store(args.Name, id)
+	return id, state, err
 }
 
 func (r *run) ensureMachine(ctx context.Context, args resources.MachineArgs) (resources.MachineState, error) {
@@ -74,6 +76,7 @@ func (r *run) ensureMachine(ctx context.Context, args resources.MachineArgs) (re
 }
 
 func (r *run) reviewMachine(ctx context.Context, c machineChange) (protocol.Verdict, error) {
+	r.machineIDs.Store(c.Args.Name, c.ID)
 	verdict := protocol.Verdict{Outdated: c.State.Drift}
 	if len(c.Changed) == 0 {
 		return verdict, nil
@@ -89,7 +92,7 @@ func (r *run) reviewMachine(ctx context.Context, c machineChange) (protocol.Verd
 	case !status.Exists:
 		return verdict, hypervisor.ErrGone
 	}
-	return verdict, r.refuseUnplanned(c.Args.Owner, planOfMachine(c.Args.Machine, c.Args.User), planOfMachine(c.New.Machine, c.New.User))
+	return verdict, r.refuseUnplanned(planOfMachine(c.Args.Machine, c.Args.User), planOfMachine(c.New.Machine, c.New.User))
 }
 
 // planOfMachine is a plan that holds only the machine, for the change rules.

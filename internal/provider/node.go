@@ -35,8 +35,12 @@ func (r *run) node() protocol.Resource[resources.NodeArgs, resources.NodeState] 
 			return r.converge(ctx, c.New, c.Args.Machine.Hardware.CPUs != c.New.Machine.Hardware.CPUs)
 		},
 		Delete: func(ctx context.Context, s storedNode) error {
+			// If the machine has been rebuilt already, what is left of the old node is cleared as the new one joins.
+			if id, known := r.machineIDs.Load(s.Args.Machine.Name); known && id != s.Args.MachineID {
+				return nil
+			}
 			return r.do(hostOf(s.Args), func(d hypervisor.Driver) error {
-				return lifecycle.NewNode(s.Args, d, r.roll(s.Args.Owner, s.Args.Cluster)).Leave(ctx, s.Declared)
+				return lifecycle.NewNode(s.Args, d, r.roll(s.Args.Cluster)).Leave(ctx)
 			})
 		},
 	}
@@ -48,7 +52,7 @@ func hostOf(args resources.NodeArgs) resources.Hosted {
 
 func (r *run) converge(ctx context.Context, args resources.NodeArgs, cpusChanged bool) (resources.NodeState, error) {
 	return on(r, hostOf(args), func(d hypervisor.Driver) (resources.NodeState, error) {
-		node := lifecycle.NewNode(args, d, r.roll(args.Owner, args.Cluster))
+		node := lifecycle.NewNode(args, d, r.roll(args.Cluster))
 		node.CPUsChanged = cpusChanged
 		return node.Converge(ctx)
 	})
@@ -59,7 +63,7 @@ func (r *run) reviewNode(ctx context.Context, c nodeChange) (verdict protocol.Ve
 	if len(c.Changed) > 0 {
 		return verdict, nil
 	}
-	survey, err := r.surveys.Get(clusterKey{c.New.Owner, c.New.Cluster}, func() (lifecycle.Survey, error) {
+	survey, err := r.surveys.Get(c.New.Cluster, func() (lifecycle.Survey, error) {
 		survey, err := (&lifecycle.Cluster{Access: c.New.Access}).Survey(ctx)
 		if err != nil {
 			progress.Warn(ctx, "%v", err)
@@ -82,7 +86,7 @@ func (r *run) ready() protocol.Resource[resources.ReadyArgs, resources.None] {
 	type change = protocol.Change[resources.ReadyArgs, resources.None]
 	finish := func(ctx context.Context, args resources.ReadyArgs) (resources.None, error) {
 		cluster := lifecycle.Cluster{Access: args.Access}
-		return resources.None{}, cluster.Finish(ctx, slices.Sorted(maps.Keys(args.Nodes)), r.roll(args.Owner, args.Cluster))
+		return resources.None{}, cluster.Finish(ctx, slices.Sorted(maps.Keys(args.Nodes)), r.roll(args.Cluster))
 	}
 	return protocol.Resource[resources.ReadyArgs, resources.None]{
 		Token:       resources.Ready,
@@ -91,7 +95,7 @@ func (r *run) ready() protocol.Resource[resources.ReadyArgs, resources.None] {
 			return created(finish(ctx, args))
 		},
 		Review: func(_ context.Context, c change) (verdict protocol.Verdict, _ error) {
-			if r.roll(c.Args.Owner, c.Args.Cluster).HasDeferred() {
+			if r.roll(c.Args.Cluster).HasDeferred() {
 				verdict.Outdated = []string{"restarts"}
 			}
 			return verdict, nil

@@ -24,28 +24,26 @@ func (r *run) plan() protocol.Resource[resources.PlanArgs, resources.None] {
 			return refusal(preflight.Run(ctx, &r.drivers, "", plan.Plan{}, args.Plan))
 		},
 		Create: func(_ context.Context, args resources.PlanArgs) (string, resources.None, error) {
-			owner := newID()
-			r.approve(owner, args.Plan)
-			return owner, resources.None{}, nil
+			r.approve(args.Plan)
+			return newID(), resources.None{}, nil
 		},
 		Review: func(ctx context.Context, change protocol.Change[resources.PlanArgs, resources.None]) (protocol.Verdict, error) {
-			r.updating.Store(change.ID, true)
 			if len(change.Changed) > 0 {
 				if err := r.reviewPlan(ctx, change); err != nil {
 					return protocol.Verdict{}, err
 				}
 			}
-			r.approve(change.ID, change.New.Plan)
+			r.approve(change.New.Plan)
 			return protocol.Verdict{}, nil
 		},
 		Delete: irreplaceable[resources.PlanArgs, resources.None]("its id marks all that the stack owns"),
 	}
 }
 
-func (r *run) approve(owner string, p plan.Plan) {
-	r.approved.Store(owner, p)
+func (r *run) approve(p plan.Plan) {
+	r.approved.Store(&p)
 	for name, cluster := range p.Clusters {
-		r.roll(owner, name).Plan(resources.ServersOf(cluster))
+		r.roll(name).Plan(resources.ServersOf(cluster))
 	}
 }
 
@@ -65,7 +63,7 @@ func (r *run) reviewPlan(ctx context.Context, change protocol.Change[resources.P
 		if err != nil {
 			return refusal(append(transition.Refusals, spec.Problem{Path: spec.Root("hypervisors"), What: err.Error() + ".", Fix: "So it is taken that all of the last plan was built."}))
 		}
-		before, transition = built, plan.Compare(built, after)
+		transition = plan.Compare(built, after)
 	}
 	problems := transition.Refusals
 	// With an input unknown, the real run does the preflight.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/k3svm/k3svm/internal/backup"
 	"github.com/k3svm/k3svm/internal/hypervisor"
@@ -22,39 +23,40 @@ import (
 	"github.com/k3svm/k3svm/internal/spec"
 )
 
-// run is what the resources of one run share.
+// run is what the resources of one plan share in one run.
 type run struct {
+	server  *protocol.Server
 	drivers drivers.Cache
-	// updating holds the owners of which the program has declared any resource. A destroy declares none.
-	updating sync.Map
-	// approved holds, by owner, the plan that has passed its review in this run.
-	approved sync.Map
-	rolls    once.Results[clusterKey, *lifecycle.Roll]
-	surveys  once.Results[clusterKey, lifecycle.Survey]
-	restore  func() (*restore, error)
+	// updating is set once the program has declared any resource. A destroy declares none.
+	updating atomic.Bool
+	// approved is the plan, once it has passed its review.
+	approved atomic.Pointer[plan.Plan]
+	// machineIDs holds, by name, the id of each machine that this run has made or reviewed.
+	machineIDs sync.Map
+	// rolls and surveys are by cluster.
+	rolls   once.Results[string, *lifecycle.Roll]
+	surveys once.Results[string, lifecycle.Survey]
+	restore func() (*restore, error)
 }
-
-type clusterKey struct{ owner, cluster string }
 
 // New makes the provider.
 func New(version string, log protocol.Logger) *protocol.Server {
 	r := &run{restore: sync.OnceValues(readRestore)}
-	return protocol.NewServer(resources.Package, version, log,
-		r.plan(), tracked(r, r.keys()), tracked(r, r.identity()),
-		tracked(r, r.network()), tracked(r, r.disk()), tracked(r, r.cloudInit()), tracked(r, r.machine()),
-		tracked(r, r.controlPlane()), tracked(r, r.node()), tracked(r, r.manifest()), tracked(r, r.ready()),
+	r.server = protocol.NewServer(resources.Package, version, log,
+		guarded(r, r.plan()), guarded(r, r.keys()), guarded(r, r.identity()),
+		guarded(r, r.network()), guarded(r, r.disk()), guarded(r, r.cloudInit()), guarded(r, r.machine()),
+		guarded(r, r.controlPlane()), guarded(r, r.node()), guarded(r, r.manifest()), guarded(r, r.ready()),
 	)
+	return r.server
 }
 
-type owned interface{ Ownership() resources.Owned }
-
-// tracked makes every delete of the resource need leave. The Plan gives it for an edit, and
+// guarded makes every delete of the resource need leave. The Plan gives it for an edit, and
 // site:protect decides for a destroy. --target, --exclude and --skip-preview get past neither.
-func tracked[A owned, S any](r *run, resource protocol.Resource[A, S]) protocol.Resource[A, S] {
-	resource.Seen = func(args A) { r.updating.Store(args.Ownership().Owner, true) }
+func guarded[A, S any](r *run, resource protocol.Resource[A, S]) protocol.Resource[A, S] {
+	resource.Seen = func() { r.updating.Store(true) }
 	remove := resource.Delete
 	resource.Delete = func(ctx context.Context, stored protocol.Stored[A, S]) error {
-		if err := r.mayDelete(stored.Args.Ownership()); err != nil || remove == nil {
+		if err := r.mayDelete(); err != nil || remove == nil {
 			return err
 		}
 		return remove(ctx, stored)
@@ -62,28 +64,26 @@ func tracked[A owned, S any](r *run, resource protocol.Resource[A, S]) protocol.
 	return resource
 }
 
-func (r *run) mayDelete(o resources.Owned) error {
-	_, updating := r.updating.Load(o.Owner)
-	switch {
-	case r.isApproved(o.Owner):
-		return nil
-	case updating:
-		return errors.New("nothing is deleted or replaced in a run that leaves out the stack's Plan.\n  Add it with --target '**::k3svm:index:Plan::**', or run without --target and --exclude")
-	case o.Protect:
-		return fmt.Errorf("%s is true, so the stack is not destroyed.\n  Set it to false and run `pulumi up` first", spec.Root("protect"))
+const targetPlan = "--target '**" + resources.Plan + "::*'"
+
+func (r *run) mayDelete() error {
+	switch config, err := protocol.ConfigOf[resources.Config](r.server); {
+	case err != nil || r.isApproved():
+		return err
+	case r.updating.Load():
+		return errors.New("nothing is deleted or replaced in a run that leaves out the stack's Plan.\n  Add " + targetPlan + ", or run without --target and --exclude")
+	case config.Protect:
+		return fmt.Errorf("%s is true, so the stack is not destroyed.\n  Set it to false and run `pulumi up` first. For a cluster that is down, add %s", spec.Root("protect"), targetPlan)
 	default:
 		return nil
 	}
 }
 
-func (r *run) isApproved(owner string) bool {
-	_, approved := r.approved.Load(owner)
-	return approved
-}
+func (r *run) isApproved() bool { return r.approved.Load() != nil }
 
 // refuseUnplanned applies the change rules to one resource's own part of the plan, in a run that leaves out the Plan.
-func (r *run) refuseUnplanned(owner string, before, after plan.Plan) error {
-	if r.isApproved(owner) {
+func (r *run) refuseUnplanned(before, after plan.Plan) error {
+	if r.isApproved() {
 		return nil
 	}
 	return plan.Compare(before, after).Refusals.Err()
@@ -92,8 +92,8 @@ func (r *run) refuseUnplanned(owner string, before, after plan.Plan) error {
 // driver uses the way to the hypervisor that this run's plan gives. A resource that is being deleted
 // has only the old one, whose token may have been revoked.
 func (r *run) driver(owner string, host plan.Hypervisor) (hypervisor.Driver, error) {
-	if approved, ok := r.approved.Load(owner); ok {
-		if current, declared := approved.(plan.Plan).Hypervisors[host.Name]; declared {
+	if approved := r.approved.Load(); approved != nil {
+		if current, declared := approved.Hypervisors[host.Name]; declared {
 			host = current
 		}
 	}
@@ -115,8 +115,8 @@ func (r *run) do(h resources.Hosted, work func(hypervisor.Driver) error) error {
 	return err
 }
 
-func (r *run) roll(owner, cluster string) *lifecycle.Roll {
-	roll, _ := r.rolls.Get(clusterKey{owner, cluster}, func() (*lifecycle.Roll, error) { return &lifecycle.Roll{}, nil })
+func (r *run) roll(cluster string) *lifecycle.Roll {
+	roll, _ := r.rolls.Get(cluster, func() (*lifecycle.Roll, error) { return &lifecycle.Roll{}, nil })
 	return roll
 }
 

@@ -30,6 +30,15 @@ const (
 	Ready        = Package + ":index:Ready"
 )
 
+// Provider is the token of the provider itself. Each plan has one.
+const Provider = "pulumi:providers:" + Package
+
+// Config is the provider's config.
+type Config struct {
+	// Protect repeats site:protect where a destroy can see it: that reaches the Plan last.
+	Protect bool `json:"protect"`
+}
+
 // None is the state of a resource that stores nothing beyond its inputs.
 type None struct{}
 
@@ -39,12 +48,7 @@ type PlanArgs struct{ plan.Plan }
 // Owned ties a resource to its stack.
 type Owned struct {
 	Owner string `json:"owner"`
-	// Protect repeats site:protect, since a destroy reaches the Plan last.
-	Protect bool `json:"protect"`
 }
-
-// Ownership lets generic code read the embedded value.
-func (o Owned) Ownership() Owned { return o }
 
 // Hosted is a resource on a hypervisor. How to reach that is no part of the resource's identity.
 type Hosted struct {

@@ -26,8 +26,8 @@ func (d *Driver) createOSDisk(ctx context.Context, m hypervisor.Machine) error {
 	progress.Status(ctx, "waiting for %s", image.Name())
 	return d.changeStorage(ctx, "making the OS disk of "+m.Name, func(s session) error {
 		pool := m.OSDisk.Storage
-		// With its domain gone, an overlay is a leftover: cloud-init would not run on it again.
-		if err := s.deleteVolume(pool, s.osVolume(m.Name)); err != nil {
+		// A disk whose domain was undefined by hand may hold the only copy of etcd, so the new domain boots from it.
+		if size, err := s.volumeSize(pool, s.osVolume(m.Name)); err != nil || size != 0 {
 			return err
 		}
 		base, err := s.ensureBase(ctx, pool, image)

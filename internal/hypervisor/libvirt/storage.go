@@ -86,8 +86,12 @@ func (s session) volumePath(pool, name string) (string, error) {
 	return s.StorageVolGetPath(*volume)
 }
 
+// createVolume replaces any volume of that name. The pool may still list one whose file was removed by hand.
 func (s session) createVolume(poolName, name, format string, bytes uint64, backing *libvirtxml.StorageVolumeBackingStore) (virt.StorageVol, error) {
 	pool, err := s.ensurePool(poolName)
+	if err == nil {
+		err = s.deleteVolume(poolName, name)
+	}
 	if err != nil {
 		return virt.StorageVol{}, err
 	}
@@ -114,9 +118,6 @@ func (s session) createVolume(poolName, name, format string, bytes uint64, backi
 
 // upload replaces a volume with the content.
 func (s session) upload(pool, name string, content io.Reader, size int64) (virt.StorageVol, error) {
-	if err := s.deleteVolume(pool, name); err != nil {
-		return virt.StorageVol{}, err
-	}
 	volume, err := s.createVolume(pool, name, "raw", uint64(size), nil)
 	if err != nil {
 		return volume, err
@@ -182,10 +183,6 @@ func (d *Driver) EnsureDisk(ctx context.Context, disk hypervisor.Disk) error {
 			return err
 		case size != 0:
 			return s.grow(disk.Machine, disk.Storage, name, disk.Size)
-		}
-		// The pool may still list a volume whose file was removed by hand.
-		if err := s.deleteVolume(disk.Storage, name); err != nil {
-			return err
 		}
 		_, err = s.createVolume(disk.Storage, name, "qcow2", disk.Size.Bytes(), nil)
 		return err

@@ -6,7 +6,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 )
+
+func TestFirstClusterOnLibvirt(t *testing.T) { firstCluster(t, onLibvirt(t), 3) }
 
 // A user gives three servers more of everything in one edit. It takes QEMU, whose guests see their hardware.
 func TestResize(t *testing.T) {
@@ -42,5 +46,20 @@ func TestResize(t *testing.T) {
 	}
 	w.acquits()
 	s.wantNoChanges(s.stack.Refresh(s.ctx))
+	s.destroy()
+}
+
+// A user undefines the only server's domain by mistake. Its OS disk has the only copy of etcd.
+func TestAnUndefinedDomainKeepsItsDisk(t *testing.T) {
+	on := onLibvirt(t)
+	s := newStory(t, on)
+	s.set(servers+".count", 1)
+	s.up()
+	s.kubectl("create", "configmap", "kept")
+	s.ssh(first, "sync")
+	on.deleteMachine(s, first)
+	s.up(optup.Refresh())
+	s.wantHealthy()
+	s.wantText(s.kubectl("get", "configmap", "kept"), "kept")
 	s.destroy()
 }
