@@ -66,6 +66,9 @@ func run(name string, args []string) error {
 }
 
 func daemon(role config.Role, args []string, start func(*host.Group, *config.Settings) error) error {
+	if err := host.TuneForEmulation(); err != nil {
+		return err
+	}
 	settings, err := config.Load(role, args)
 	if err != nil {
 		return err

@@ -123,7 +123,7 @@ func awaitNode(g *host.Group, s *config.Settings) error {
 	}
 	api := kube.NewClient("https://"+config.APIAddress, tlsConfig)
 	defer api.Close()
-	return host.Await(g, time.Second, "for the Node to be registered", func() error {
+	return host.Await(g, host.Pace(200*time.Millisecond, 2*time.Second), "for the Node to be registered", func() error {
 		_, err := api.Raw(g, kube.NodePath(s.NodeName))
 		return err
 	})

@@ -50,7 +50,7 @@ func startContainerd(g *host.Group, s *config.Settings) error {
 		return err
 	}
 	g.Spawn("containerd", "--config", file)
-	if err := host.Await(g, 500*time.Millisecond, "for containerd", func() error {
+	if err := host.Await(g, host.Pace(50*time.Millisecond, 500*time.Millisecond), "for containerd", func() error {
 		conn, err := new(net.Dialer).DialContext(g, "unix", ContainerdSocket)
 		if err != nil {
 			return err

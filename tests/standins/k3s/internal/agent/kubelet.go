@@ -36,11 +36,20 @@ imageGCHighThresholdPercent: 100
 evictionHard: {imagefs.available: 5%%, nodefs.available: 5%%}
 `
 
+const emulatedKubeletConfig = `syncFrequency: 5m
+fileCheckFrequency: 5m
+cpuManagerReconcilePeriod: 5m
+volumeStatsAggPeriod: 10m
+`
+
 // startKubelet passes labels and taints as k3s does, so the real kubelet refuses the ones that it should.
 func startKubelet(g *host.Group, s *config.Settings, cluster ClusterConfig, credentials Credentials) error {
 	settings := fmt.Appendf(nil, kubeletConfig,
 		s.AgentPath("client-ca.crt"), s.AgentPath("serving-kubelet.crt"), s.AgentPath("serving-kubelet.key"),
 		cluster.Critical["cluster-dns"], cluster.Critical["cluster-domain"], ContainerdSocket)
+	if !host.InContainer() {
+		settings = append(settings, emulatedKubeletConfig...)
+	}
 	kubeconfig := kube.Kubeconfig(config.APIAddress, cluster.ServerCA, credentials.Client.Cert, credentials.Client.Key)
 	if err := errors.Join(
 		host.WriteFile(s.AgentPath("server-ca.crt"), cluster.ServerCA, 0o600),
@@ -63,6 +72,9 @@ func startKubelet(g *host.Group, s *config.Settings, cluster ClusterConfig, cred
 		"--node-ip=" + s.NodeIP.String(),
 		"--node-labels=" + strings.Join(s.Labels, ","),
 		"--version=" + string(regexp.MustCompile(`v\d+\.\d+\.\d+`).Find(banner)) + ReleaseMark + s.Version,
+	}
+	if !host.InContainer() {
+		args = append(args, "--housekeeping-interval=1m", "--feature-gates=DynamicResourceAllocation=false")
 	}
 	if len(s.Taints) > 0 {
 		args = append(args, "--register-with-taints="+strings.Join(s.Taints, ","))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/host"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/kube"
@@ -52,10 +53,13 @@ func Operator(g *host.Group) error {
 
 // checkGatewayCRDs wants version v1 of each kind, which older releases of the Gateway API lack.
 func checkGatewayCRDs(ctx context.Context, api *kube.Client) error {
-	var missing error
+	// Discovery, because the first request for a kind makes the API server compile all of its rules.
+	type resource struct{ Name string }
+	var served struct{ Resources []resource }
+	missing := api.Get(ctx, "/apis/gateway.networking.k8s.io/v1", &served)
 	for _, kind := range requiredGatewayKinds {
-		if _, err := api.Raw(ctx, "/apis/gateway.networking.k8s.io/v1/"+kind+"?limit=1"); err != nil {
-			missing = errors.Join(missing, err)
+		if !slices.Contains(served.Resources, resource{kind}) {
+			missing = errors.Join(missing, fmt.Errorf("no v1 of %s", kind))
 		}
 	}
 	if missing != nil {

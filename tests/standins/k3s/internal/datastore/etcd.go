@@ -1,6 +1,7 @@
 package datastore
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -102,7 +104,22 @@ func (e *Etcd) Start(g *host.Group, mode Mode, peer *kube.Client) error {
 		return errors.Join(errors.New("this node has been removed from the cluster - please restart k3s to rejoin the cluster"),
 			host.WriteFile(tombstone(e.settings), nil, 0o600))
 	})
-	return host.Await(g, time.Second, "for etcd", func() error { return e.checkMembership(g) })
+	e.electAlone(g)
+	return host.Await(g, host.Pace(100*time.Millisecond, time.Second), "for etcd", func() error { return e.checkMembership(g) })
+}
+
+// electAlone spares a cluster's only member the election timeout.
+func (e *Etcd) electAlone(ctx context.Context) {
+	server := e.server.Server
+	self := uint64(server.MemberID())
+	for range 20 {
+		if server.Leader() != 0 || len(server.Cluster().Members()) > 1 {
+			return
+		}
+		// Raft ignores this until it has applied its log. The timeout still follows.
+		_ = server.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &self, To: &self})
+		host.Sleep(ctx, 50*time.Millisecond)
+	}
 }
 
 // newLogger also notices this member's removal, which etcd tells an embedder in no other way.
@@ -135,6 +152,7 @@ func (e *Etcd) config() *embed.Config {
 	cfg.TickMs, cfg.ElectionMs = 500, 5000
 	cfg.EnableGRPCGateway = false
 	cfg.WatchProgressNotifyInterval = 5 * time.Second
+	cfg.BackendBatchInterval = host.Pace(100*time.Millisecond, 2*time.Second)
 	// On an emulated CPU every request is slow, and saying so makes it slower.
 	cfg.WarningApplyDuration, cfg.WarningUnaryRequestDuration = 5*time.Second, 5*time.Second
 	return cfg

@@ -73,6 +73,7 @@ func (g *Group) Spawn(program string, args ...string) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		// containerd and the kubelet would otherwise report readiness in our name.
 		cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "NOTIFY_SOCKET=") })
+		cmd.Env = append(cmd.Env, applyBudget(filepath.Base(program))...)
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("%s exited: %w", filepath.Base(program), err)
 		}

@@ -39,7 +39,7 @@ func (s *server) startAPIServer() error {
 		args = append(args, "--encryption-provider-config="+s.ServerPath(encryptionFile))
 	}
 	if !host.InContainer() {
-		args = append(args, "--etcd-healthcheck-timeout=10s", "--etcd-readycheck-timeout=10s")
+		args = append(args, emulatedAPIServerArgs...)
 	}
 	s.group.Spawn(host.Part("kube-apiserver"), slices.Concat(args, config.Flags(s.APIServerArgs))...)
 	return s.await("for the API server", func(ctx context.Context) error {
@@ -51,18 +51,20 @@ func (s *server) startAPIServer() error {
 func (s *server) startControllers() error {
 	// Longer than k3s's 15 s, since losing the lease ends the server and the lab's guests share two cores.
 	common := []string{"--leader-elect-lease-duration=60s", "--leader-elect-renew-deadline=50s", "--leader-elect-retry-period=8s"}
+	controllerArgs, schedulerArgs := emulatedControllerArgs, emulatedSchedulerArgs
 	if host.InContainer() {
+		controllerArgs, schedulerArgs = nil, nil
 		common = []string{"--leader-elect-lease-duration=25s", "--leader-elect-renew-deadline=20s", "--leader-elect-retry-period=3s"}
 	}
 	common = append(common, "--secure-port=0", "--profiling=false")
 
-	s.group.Spawn(host.Part("kube-controller-manager"), slices.Concat(common, []string{
+	s.group.Spawn(host.Part("kube-controller-manager"), slices.Concat(common, controllerArgs, []string{
 		"--kubeconfig=" + s.ServerPath("cred/controller.kubeconfig"),
 		"--allocate-node-cidrs=true", "--cluster-cidr=" + s.Critical["cluster-cidr"],
 		"--service-cluster-ip-range=" + s.Critical["service-cidr"],
 		s.tlsFlag("root-ca-file", "server-ca.crt"), s.tlsFlag("service-account-private-key-file", "service.key"),
 	}, config.Flags(s.ControllerArgs))...)
-	s.group.Spawn(host.Part("kube-scheduler"), slices.Concat(common, []string{
+	s.group.Spawn(host.Part("kube-scheduler"), slices.Concat(common, schedulerArgs, []string{
 		"--kubeconfig=" + s.ServerPath("cred/scheduler.kubeconfig"),
 	}, config.Flags(s.SchedulerArgs))...)
 	return nil

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/agent"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/host"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/kube"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/pki"
 )
@@ -63,6 +64,18 @@ func (s *server) verifyNodePassword(ctx context.Context, node, password string) 
 	default:
 		return err
 	}
+}
+
+// collectPassword does the garbage collector's work under emulation, where there is none.
+func (s *server) collectPassword(node *kube.Node) error {
+	if host.InContainer() {
+		return nil
+	}
+	err := s.api.Delete(s.group, secretsPath+"/"+passwordSecret(node.Name))
+	if kube.HasStatus(err, http.StatusNotFound) {
+		return nil
+	}
+	return err
 }
 
 // ownPassword makes the Node's deletion take its password with it, some time later.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/datastore"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/host"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/kube"
 )
 
@@ -27,8 +28,8 @@ const (
 
 // watchNodes keeps Nodes and etcd members in step. Each server describes its own Node; etcd's leader does the rest.
 func (s *server) watchNodes() {
-	s.group.Every(3*time.Second, "label this server's Node", s.describeSelf)
-	s.group.Every(2*time.Second, "reconcile Nodes", func() error { return s.asLeader(s.reconcileNode) })
+	s.group.Every(host.Pace(250*time.Millisecond, 2*time.Second), "label this server's Node", s.describeSelf)
+	s.group.Every(host.Pace(time.Second, 4*time.Second), "reconcile Nodes", func() error { return s.asLeader(s.reconcileNode) })
 	// At k3s's own pace, so the condition can be as stale here as it is there.
 	s.group.Every(15*time.Second, "set "+voterCondition, func() error { return s.asLeader(s.reportVote) })
 }
@@ -51,6 +52,9 @@ func (s *server) patch(node *kube.Node, patch kube.MetadataPatch) error {
 }
 
 func (s *server) describeSelf() error {
+	if time.Since(s.describedAt) < host.Pace(3*time.Second, 20*time.Second) {
+		return nil
+	}
 	var node kube.Node
 	if err := s.api.Get(s.group, kube.NodePath(s.NodeName)+"?resourceVersion=0", &node); err != nil {
 		if kube.HasStatus(err, http.StatusNotFound) {
@@ -61,6 +65,7 @@ func (s *server) describeSelf() error {
 	name, address := s.etcd.Self.Name, s.NodeIP.String()
 	described := node.Annotations[memberNameKey] == name && node.Labels[etcdLabel] == "true" && node.Labels[controlPlaneLabel] == "true"
 	if described || node.Annotations[removedKey] == name {
+		s.describedAt = time.Now()
 		return nil
 	}
 	return s.patch(&node, kube.MetadataPatch{
@@ -85,6 +90,9 @@ func (s *server) reconcileNode(node *kube.Node) error {
 			if err := s.removeMember(node); err != nil {
 				return err
 			}
+		}
+		if err := s.collectPassword(node); err != nil {
+			return err
 		}
 		return s.patch(node, kube.MetadataPatch{RemoveFinalizers: []string{finalizer}})
 	case !held:

@@ -31,6 +31,7 @@ type server struct {
 	api       *kube.Client
 	apiReady  atomic.Bool
 
+	describedAt  time.Time // when this server's Node was last seen to be in order
 	snapshotting sync.Mutex
 }
 
@@ -94,7 +95,7 @@ func (s *server) startEtcd() error {
 	if err := s.etcd.Start(s.group, s.mode, s.peer); err != nil {
 		return err
 	}
-	s.group.Every(5*time.Second, "manage etcd learners", func() error { return s.etcd.ManageLearners(s.group) })
+	s.group.Every(host.Pace(250*time.Millisecond, 2*time.Second), "manage etcd learners", func() error { return s.etcd.ManageLearners(s.group) })
 	data, err := s.bootstrapFromDisk()
 	if err != nil {
 		return err
@@ -105,7 +106,7 @@ func (s *server) startEtcd() error {
 }
 
 func (s *server) await(what string, try func(context.Context) error) error {
-	if err := host.Await(s.group, time.Second, what, func() error { return try(s.group) }); err != nil {
+	if err := host.Await(s.group, host.Pace(100*time.Millisecond, 2*time.Second), what, func() error { return try(s.group) }); err != nil {
 		return fmt.Errorf("start server: %w", err)
 	}
 	return nil
