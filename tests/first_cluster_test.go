@@ -12,15 +12,17 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 )
 
-func TestFirstClusterOnProxmox(t *testing.T) { firstCluster(t, onProxmox(t), 3) }
+func TestFirstClusterOnProxmox(t *testing.T) { firstCluster(t, onProxmox(t), 3).loseAndDestroy() }
 
 // Three emulated servers take too long for every run. The long scenarios have them.
-func TestFirstServerOnLibvirt(t *testing.T) { firstCluster(t, onLibvirt(t), 1) }
+func TestFirstServerOnLibvirt(t *testing.T) { firstCluster(t, onLibvirt(t), 1).loseAndDestroy() }
 
-// A user builds the stack file as it comes, uses the cluster, loses it, and destroys the stack.
-func firstCluster(t *testing.T, on target, count int) {
+// A user builds the stack file as it comes, uses the cluster, and has one server fail.
+func firstCluster(t *testing.T, on target, count int) *story {
 	s := newStory(t, on)
 	s.set(servers+".count", count)
 	s.up()
@@ -43,17 +45,22 @@ func firstCluster(t *testing.T, on target, count int) {
 	s.wantSettled()
 	s.wantNoChanges(s.stack.Refresh(s.ctx))
 
-	running := s.clients.Servers
 	if count > 1 {
-		holder := s.checkFailover()
-		running = slices.DeleteFunc(slices.Clone(running), func(server string) bool { return server == holder })
+		s.checkFailover()
+		s.up(optup.Refresh())
+		s.wantHealthy()
 	}
-	for _, server := range running {
-		on.powerOff(s, server)
+	return s
+}
+
+func (s *story) loseAndDestroy() {
+	s.Helper()
+	for _, server := range s.clients.Servers {
+		s.target.powerOff(s, server)
 	}
 	s.destroy()
 	var credentials []string
-	if p, isProxmox := on.(*proxmoxTarget); isProxmox {
+	if p, isProxmox := s.target.(*proxmoxTarget); isProxmox {
 		credentials = append(credentials, p.token[strings.Index(p.token, "=")+1:])
 	}
 	s.wantNoSecrets(credentials...)
@@ -109,8 +116,8 @@ func (s *story) checkKubeconfigCommand() {
 	s.wantText(string(written), "server: https://"+s.clients.APIAddress+":6443")
 }
 
-// checkFailover powers off the server that holds the API address, and returns its name.
-func (s *story) checkFailover() string {
+// checkFailover powers off the server that holds the API address.
+func (s *story) checkFailover() {
 	s.Helper()
 	holders := slices.DeleteFunc(slices.Clone(s.clients.Servers), func(server string) bool {
 		return !strings.Contains(s.ssh(server, "ip -brief address"), " "+s.clients.APIAddress+"/32")
@@ -128,5 +135,4 @@ func (s *story) checkFailover() string {
 	if s.Logf("the API was away for %.1f s", away.Seconds()); away > 15*time.Second {
 		s.Errorf("that is more than 15 s")
 	}
-	return holders[0]
 }

@@ -44,7 +44,7 @@ type story struct {
 
 func newStory(t testing.TB, on target) *story {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 45*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	t.Cleanup(cancel)
 	s := &story{TB: t, ctx: ctx, target: on}
 	s.stack = s.newStack(on.config())

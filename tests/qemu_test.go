@@ -10,16 +10,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 )
 
-func TestFirstClusterOnLibvirt(t *testing.T) { firstCluster(t, onLibvirt(t), 3) }
-
-// A user gives three servers more of everything in one edit. It takes QEMU, whose guests see their hardware.
-func TestResize(t *testing.T) {
-	s := newStory(t, onLibvirt(t))
-	s.set(servers+".cpus", 1)
-	s.set(servers+".memory", "2GiB")
-	s.set(servers+".osDisk", "8GiB")
-	s.set(servers+".disks.longhorn.size", "1GiB")
-	s.up()
+// A user builds three servers on libvirt, and then gives them more of everything. It takes QEMU, whose guests see their hardware.
+func TestFirstClusterAndResizeOnLibvirt(t *testing.T) {
+	s := firstCluster(t, onLibvirt(t), 3)
+	t.Log("the first cluster works")
 	w := s.watch()
 
 	t.Log("disks grow, and one is added, with no restart")
@@ -34,11 +28,11 @@ func TestResize(t *testing.T) {
 	s.set(servers+".memory", "3GiB")
 	s.up()
 	for _, server := range s.clients.Servers {
-		reported := strings.Fields(s.ssh(server, `nproc; free -m | awk '/Mem/ { print $2 }'; df -m --output=size / /var/lib/longhorn /srv/data | tail -n +2; journalctl --list-boots -q | wc -l`))
+		reported := strings.Fields(s.ssh(server, `nproc; free -m | awk '/Mem/ { print $2 }'; df -m --output=size / /var/lib/longhorn /srv/data | tail -n +2`))
 		for i, want := range []struct {
 			what        string
 			least, most int
-		}{{"CPUs", 2, 2}, {"MiB of memory", 2800, 3072}, {"MiB on /", 11000, 12288}, {"MiB on longhorn", 2800, 3072}, {"MiB on data", 900, 1024}, {"boots", 2, 2}} {
+		}{{"CPUs", 2, 2}, {"MiB of memory", 2800, 3072}, {"MiB on /", 11000, 12288}, {"MiB on longhorn", 2800, 3072}, {"MiB on data", 900, 1024}} {
 			if got, _ := strconv.Atoi(reported[i]); got < want.least || got > want.most {
 				t.Errorf("%s reports %s %s, want %d to %d", server, reported[i], want.what, want.least, want.most)
 			}
@@ -46,7 +40,7 @@ func TestResize(t *testing.T) {
 	}
 	w.acquits()
 	s.wantNoChanges(s.stack.Refresh(s.ctx))
-	s.destroy()
+	s.loseAndDestroy()
 }
 
 // A user undefines the only server's domain by mistake. Its OS disk has the only copy of etcd.

@@ -15,7 +15,9 @@ func TestRenewal(t *testing.T) {
 	s.set(servers+".count", 1)
 	s.up()
 	s.ssh(first, `cd /var/lib/rancher/k3s/server/tls
-		openssl x509 -in serving-kube-apiserver.crt -CA server-ca.crt -CAkey server-ca.key -days 30 -out aged && mv aged serving-kube-apiserver.crt`)
+		openssl x509 -x509toreq -copy_extensions copyall -in serving-kube-apiserver.crt -key serving-kube-apiserver.key |
+			openssl x509 -req -copy_extensions copyall -CA server-ca.crt -CAkey server-ca.key -days 30 -out aged
+		mv aged serving-kube-apiserver.crt`)
 	s.wantText(s.ssh(first, endsSoon), "will expire")
 	state, err := s.stack.Export(s.ctx)
 	s.must(err)

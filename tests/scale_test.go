@@ -151,7 +151,7 @@ func TestScaleWorkers(t *testing.T) {
 		s.set(workers+".cpus", 2+most)
 		printed := s.printedBy(func() { s.up() })
 		lastBegun := max(strings.Index(printed, "draining k3s-dev-w-1"), strings.Index(printed, "draining k3s-dev-w-3"))
-		if overlap := lastBegun < strings.Index(printed, "to join"); overlap != (most == 2) {
+		if overlap := lastBegun < strings.Index(printed, "waiting for SSH on k3s-dev-w"); overlap != (most == 2) {
 			t.Errorf("both workers were down at once: %t", overlap)
 		}
 	}

@@ -44,6 +44,7 @@ func TestCheckNamesWhatIsWrongWithTheFile(t *testing.T) {
 	for content, want := range map[string]string{
 		"config:\n\tsite:protect: false\n":                   "spaces and no tabs",
 		"config:\n  site:protect: no\n  site:protect: yes\n": "already defined",
+		"config:\n  site:protect:\u00a0false\n":              "line 2 has a non-breaking space",
 		"site:clusters: {}\n":                                "config:",
 		strings.Repeat("#", stackfile.MaxSize+1):             "larger than the limit of 2 MiB",
 	} {

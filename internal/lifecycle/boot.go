@@ -12,9 +12,9 @@ import (
 	"github.com/k3svm/k3svm/internal/resources"
 )
 
-// Boot starts a machine and waits until SSH answers with the pinned key and cloud-init is out of the way.
-// If that takes too long, the error shows the console.
-func Boot(ctx context.Context, driver hypervisor.Driver, login resources.Login, machine resources.Member, limit time.Duration) (*remote.Shell, error) {
+// Boot starts a machine and waits until SSH answers with the pinned key and, at a first boot, until cloud-init
+// is out of the way. If that takes too long, the error shows the console.
+func Boot(ctx context.Context, driver hypervisor.Driver, login resources.Login, machine resources.Member, limit time.Duration, first bool) (*remote.Shell, error) {
 	if err := driver.Start(ctx, machine.Name); err != nil {
 		return nil, err
 	}
@@ -22,7 +22,7 @@ func Boot(ctx context.Context, driver hypervisor.Driver, login resources.Login, 
 	defer stop()
 	console := driver.WatchConsole(watching, machine.Name)
 	shell, err := remote.Await(ctx, login, machine, limit)
-	if err == nil {
+	if err == nil && first {
 		progress.Status(ctx, "waiting for cloud-init on %s", machine.Name)
 		limited, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s of waiting for cloud-init", limit))
 		defer cancel()

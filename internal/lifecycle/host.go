@@ -36,7 +36,7 @@ type host struct {
 
 // facts is what a machine says about its k3s. node.sh prints it.
 type facts struct {
-	installed, etcdData, founding bool
+	installed, running, etcdData, founding bool
 	// interrupted is set from when k3s is stopped for a change until it has started well.
 	interrupted bool
 	// version is the last one that started well.
@@ -86,7 +86,7 @@ func (h *host) readFacts(ctx context.Context) error {
 	}
 	has := func(name string) bool { _, ok := said[name]; return ok }
 	h.facts = facts{
-		installed: has("installed"), etcdData: has("etcd-data"), founding: has("founding"), interrupted: has("interrupted"),
+		installed: has("installed"), running: has("running"), etcdData: has("etcd-data"), founding: has("founding"), interrupted: has("interrupted"),
 		version: plan.Version(said["version"]), bootID: said["boot"],
 		newConfig: has("new-config"), newNetwork: has("new-network"), newDisks: has("new-disks"),
 	}
@@ -146,7 +146,7 @@ var serviceState = regexp.MustCompile(`(?m)^(ActiveState|NRestarts)=(.*)$`)
 func (h *host) awaitService(ctx context.Context, what string, limit time.Duration, probe func(context.Context) error) error {
 	// k3s may fail a few times while another server is busy. One that keeps failing won't recover.
 	const mostRestarts = 6
-	firstRestarts, active := -1, false
+	firstRestarts, givenUp, active := -1, 0, false
 	err := progress.Wait(ctx, what, limit, func(ctx context.Context) error {
 		if !active {
 			output, err := h.ask(ctx, "await_start")
@@ -161,7 +161,11 @@ func (h *host) awaitService(ctx context.Context, what string, limit time.Duratio
 			if firstRestarts < 0 {
 				firstRestarts = restarts
 			}
-			if restarts-firstRestarts >= mostRestarts {
+			// systemd gives up on a service that fails too fast, and then counts from zero.
+			if state["ActiveState"] == "failed" {
+				givenUp++
+			}
+			if max(restarts-firstRestarts, givenUp) >= mostRestarts {
 				return progress.Final(fmt.Errorf("k3s on %s keeps failing", h.Name))
 			}
 			if active = state["ActiveState"] == "active"; !active {

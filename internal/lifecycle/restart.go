@@ -189,8 +189,8 @@ func (n *Node) drain(ctx context.Context) (wasUnready bool, err error) {
 	if err != nil || !registered {
 		return true, err
 	}
-	// No pod can be moved off a node that is down, or to a cluster that has no other.
-	if node.Ready() != nil || len(nodes) == 1 || n.host == nil || n.host.facts.interrupted {
+	// No pod can be moved off a node that is down, which the cluster notices only after a minute, or to a cluster that has no other.
+	if node.Ready() != nil || n.host == nil || !n.host.facts.running || len(nodes) == 1 {
 		return node.Ready() != nil && !node.Silent(), n.cluster.editNode(ctx, n.name(), kube.Node.Cordon)
 	}
 	if err := progress.Wait(ctx, "Longhorn's volumes to be healthy", limit, api.VolumesHealthy); err != nil {

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // mistake is a parser's complaint about a value, with its fix. The resolver adds the path.
@@ -109,7 +110,7 @@ func parseHostname(text string) (string, error) {
 		return "", mistake{fmt.Sprintf("%q has %d characters, and a hostname has at most %d.", text, len(text), longest), "Shorten it."}
 	}
 	fix := "Use a-z, 0-9 and inner hyphens"
-	if like := strings.Trim(notLabelPattern.ReplaceAllString(strings.ToLower(text), "-"), "-"); like != "" {
+	if like := strings.Trim(notLabelPattern.ReplaceAllString(strings.ToLower(text), "-"), "-"); like != "" && utf8.RuneCountInString(text) == len(text) {
 		fix += ", as in " + like
 	}
 	return "", mistake{fmt.Sprintf("%q can't be part of a hostname.", text), fix + "."}

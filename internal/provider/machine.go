@@ -62,7 +62,7 @@ func (r *run) ensureMachine(ctx context.Context, args resources.MachineArgs) (re
 			return state, err
 		}
 		if status.FirstBoot || !status.Running {
-			shell, err := lifecycle.Boot(ctx, d, args.Login, resources.Member{Name: args.Name, Address: args.Address()}, time.Duration(args.BootTimeout))
+			shell, err := lifecycle.Boot(ctx, d, args.Login, resources.Member{Name: args.Name, Address: args.Address()}, time.Duration(args.BootTimeout), status.FirstBoot)
 			if err != nil {
 				return state, err
 			}

@@ -3,9 +3,11 @@
 package stackfile
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
@@ -16,6 +18,9 @@ import (
 
 // MaxSize is the largest stack file that is read.
 const MaxSize = 2 << 20
+
+// pastedSpace finds a non-breaking space in an indent or after a key, as text from a web page has them.
+var pastedSpace = regexp.MustCompile(`(?m)^[ -]*([\w:.]+:)?\x{00a0}`)
 
 // Read returns a stack file's config values by key.
 func Read(path string) (map[string]string, error) {
@@ -39,6 +44,9 @@ func Read(path string) (map[string]string, error) {
 func Parse(text []byte) (map[string]string, error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
+	}
+	if at := pastedSpace.FindIndex(text); at != nil {
+		return nil, fmt.Errorf("line %d has a non-breaking space, which YAML takes for a letter.\n  Type an ordinary space there", 1+bytes.Count(text[:at[1]], []byte("\n")))
 	}
 	stack, err := workspace.LoadProjectStackBytes(nil, &workspace.Project{Name: spec.Namespace}, text, "", encoding.YAML)
 	if err != nil {

@@ -83,13 +83,13 @@ func (c Config) UseMirror() {
 	}
 }
 
-// DevConfig is Pulumi.dev.yaml, scaled in the lab to fit two cores without KVM.
+// DevConfig is Pulumi.dev.yaml, scaled to fit two cores, and in the lab without KVM.
 func DevConfig() (Config, error) {
 	config, err := LoadConfig("Pulumi.dev.yaml")
-	if err != nil || IsReal() {
-		return config, err
+	if err != nil {
+		return nil, err
 	}
-	config.Set("hypervisors.local.libvirt.emulation", true)
+	config.Set("hypervisors.local.libvirt.emulation", !IsReal())
 	config.Set("clusters.k3s-dev.servers.cpus", 1)
 	config.Set("clusters.k3s-dev.servers.memory", "2GiB")
 	config.Set("clusters.k3s-dev.servers.osDisk", "8GiB")

@@ -9,6 +9,7 @@ no_restart=/run/systemd/system/$unit.service.d/leaving.conf
 facts() {
 	local file
 	! is_installed || echo installed
+	! systemctl --quiet is-active "$unit" || echo running
 	[[ ! -d $data/server/db/etcd/member/wal ]] || echo etcd-data
 	! grep -qs cluster-init "$drop_in" || echo founding
 	[[ ! -e $active/interrupted ]] || echo interrupted
