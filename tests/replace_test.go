@@ -56,8 +56,8 @@ func TestReplace(t *testing.T) {
 	t.Log("--replace on the control plane")
 	before = s.runs()
 	_, err := s.stack.Up(s.ctx, optup.Replace([]string{urn("ControlPlane", "k3s-dev")}))
-	t.Logf("it ends with: %v", brief(err))
-	s.up()
+	s.wantError(err, "its control plane can't be replaced")
+	s.wantSettled()
 	s.wantUntouched(before)
 
 	t.Log("--replace on all three servers' machines")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/k3svm/k3svm/internal/kube"
 	"github.com/k3svm/k3svm/internal/lifecycle"
@@ -20,6 +21,7 @@ func (r *run) controlPlane() protocol.Resource[resources.ControlPlaneArgs, resou
 	return protocol.Resource[resources.ControlPlaneArgs, resources.None]{
 		Token:       resources.ControlPlane,
 		Description: "Founds a cluster's etcd, once in its life.",
+		Admit:       r.admitControlPlane,
 		Create: func(ctx context.Context, args resources.ControlPlaneArgs) (string, resources.None, error) {
 			return created(resources.None{}, r.createControlPlane(ctx, args))
 		},
@@ -31,6 +33,22 @@ func (r *run) controlPlane() protocol.Resource[resources.ControlPlaneArgs, resou
 			return resources.None{}, failReleases(ctx, c.New.Access, kube.Pending)
 		},
 	}
+}
+
+// admitControlPlane refuses `pulumi up --replace`, with which the engine would replace all that is inside the cluster.
+// A founding that was killed before it was recorded has no node of ours yet, and may carry on.
+func (r *run) admitControlPlane(ctx context.Context, args resources.ControlPlaneArgs) error {
+	if restore, err := r.restoreOf(args.Cluster); err != nil || restore != nil {
+		return err
+	}
+	// A cluster that doesn't answer has no nodes to show. The founding itself looks at the servers' data.
+	survey, _ := lifecycle.NewControlPlane(args).Survey(ctx)
+	for _, node := range survey.Nodes {
+		if node.Managed() {
+			return fmt.Errorf("cluster %s exists, and its control plane can't be replaced.\n  To rebuild its servers, run `k3svm replace --all`", args.Cluster)
+		}
+	}
+	return nil
 }
 
 func (r *run) createControlPlane(ctx context.Context, args resources.ControlPlaneArgs) error {
