@@ -14,7 +14,8 @@ import (
 )
 
 type cilium struct {
-	values pulumi.MapOutput
+	values  pulumi.MapOutput
+	release *releaseResource
 	// last depends on all the rest.
 	last pulumi.Resource
 }
@@ -54,7 +55,8 @@ func (b *clusterBuilder) cilium(nodes map[string]*plain, inside pulumi.ResourceO
 		Chart: localpath.Expand(chart.Name), RepositoryOpts: resources.HelmRepository{Repo: chart.Repository}, Version: planned.Version.Bare(),
 		Timeout: int(time.Duration(b.base.plan.Timeouts.Join).Seconds()), MaxHistory: 10, Replace: true, AllowNullValues: true, Compat: "true",
 	}
-	c.last = register[plain](b.registrar, resources.HelmRelease, name+"-cilium", release, pulumi.Map{"values": c.values}, pulumi.Provider(provider), dependsOn(crds), inside)
+	c.release = register[releaseResource](b.registrar, resources.HelmRelease, name+"-cilium", release, pulumi.Map{"values": c.values}, pulumi.Provider(provider), dependsOn(crds), inside)
+	c.last = c.release
 	if addresses := b.cluster.LoadBalancerRange; addresses.IsValid() {
 		c.last = manifest("load-balancers", resources.ManifestArgs{YAML: addons.LoadBalancerPool(addresses)}, c.last)
 	}

@@ -125,7 +125,7 @@ func (c *K3sCluster) build(ctx *pulumi.Context, base *foundation, cluster plan.C
 	if err != nil {
 		return err
 	}
-	ready := b.ready(nodes, cilium.last)
+	ready := b.ready(nodes, cilium)
 
 	c.Name, c.NetworkCIDR = cluster.Name, base.plan.Networks[cluster.Network].CIDR
 	c.APIAddress, c.APIEndpoint, c.LoadBalancerRange = cluster.APIAddress, k3s.Endpoint(cluster.APIHost()), cluster.LoadBalancerRange.String()
@@ -186,10 +186,11 @@ func (b *clusterBuilder) nodes(machines []machine, controlPlane pulumi.Resource,
 }
 
 // ready is also the first resource that a destroy reaches, so site:protect stops that with the state still whole.
-func (b *clusterBuilder) ready(nodes map[string]*plain, last pulumi.Resource) *plain {
+func (b *clusterBuilder) ready(nodes map[string]*plain, cilium cilium) *plain {
 	ids := pulumi.Map{}
 	for name, node := range nodes {
 		ids[name] = node.ID()
 	}
-	return register[plain](b.registrar, resources.Ready, b.cluster.Name, resources.ReadyArgs{Access: b.access}, with(b.accessLinks, pulumi.Map{"nodes": ids}), dependsOn(last))
+	links := with(b.accessLinks, pulumi.Map{"nodes": ids, "ciliumRevision": cilium.release.Status.MapIndex(pulumi.String("revision"))})
+	return register[plain](b.registrar, resources.Ready, b.cluster.Name, resources.ReadyArgs{Access: b.access}, links, dependsOn(cilium.last))
 }

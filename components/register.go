@@ -102,3 +102,8 @@ type machineResource struct {
 	Host     pulumi.StringOutput `pulumi:"proxmoxNode"`
 	Revision pulumi.IntOutput    `pulumi:"revision"`
 }
+
+type releaseResource struct {
+	pulumi.CustomResourceState
+	Status pulumi.MapOutput `pulumi:"status"`
+}

@@ -34,6 +34,19 @@ func (c *Client) CiliumReady(ctx context.Context, node string) error {
 	return errors.New("its Cilium agent is not ready")
 }
 
+// CiliumRolledOut returns nil once every node runs the current agent. Helm's own wait is content with all but two.
+func (c *Client) CiliumRolledOut(ctx context.Context) error {
+	agents, err := c.core.AppsV1().DaemonSets(addons.CiliumNamespace).Get(ctx, "cilium", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	status := agents.Status
+	if current := min(status.UpdatedNumberScheduled, status.NumberAvailable); status.ObservedGeneration < agents.Generation || current < status.DesiredNumberScheduled {
+		return fmt.Errorf("%d of %d Cilium agents are current and ready", current, status.DesiredNumberScheduled)
+	}
+	return nil
+}
+
 // Release is one revision of Cilium's Helm release, as Helm stores it in a Secret.
 type Release struct{ secret corev1.Secret }
 

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 )
 
 // Finish is a run's last gate. It makes the restarts that were put off, now that the run has healed what
-// it can, and waits until all nodes are Ready and the API address answers.
+// it can, and waits until all nodes are Ready with a current Cilium, and the API address answers.
 func (c *Cluster) Finish(ctx context.Context, names []string, roll *Roll) error {
 	for _, node := range roll.takeDeferred() {
 		node.mayDefer = false
@@ -40,10 +39,14 @@ func (c *Cluster) Finish(ctx context.Context, names []string, roll *Roll) error 
 				waiting = append(waiting, node.Ready())
 			}
 		}
-		if len(waiting) > 1 {
+		switch len(waiting) {
+		case 0:
+			return api.CiliumRolledOut(ctx)
+		case 1:
+			return waiting[0]
+		default:
 			return fmt.Errorf("%w, and %d more", waiting[0], len(waiting)-1)
 		}
-		return errors.Join(waiting...)
 	})
 	if err != nil {
 		return err

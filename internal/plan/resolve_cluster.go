@@ -16,8 +16,7 @@ const (
 	gatewayAPIReleases = "https://github.com/kubernetes-sigs/gateway-api/releases/download"
 	ciliumRepository   = "https://helm.cilium.io"
 
-	oldestK3s Version = "v1.30.0"
-	// Earlier charts make Hubble's certificates in a hook, which Helm runs only after the relay that needs them is ready.
+	oldestK3s    Version = "v1.30.0"
 	oldestCilium Version = "v1.19.0"
 	// nodePodBits is the length of the block of pod addresses that each node gets.
 	nodePodBits = 24

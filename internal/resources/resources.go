@@ -214,6 +214,8 @@ type ObjectRef struct {
 type ReadyArgs struct {
 	Access
 	Nodes map[string]string `json:"nodes"`
+	// CiliumRevision makes the gate wait again after each upgrade of the release.
+	CiliumRevision int `json:"ciliumRevision"`
 }
 
 // ServersOf lists a cluster's servers in order.
