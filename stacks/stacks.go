@@ -60,8 +60,7 @@ func misplacedSecrets(ctx *pulumi.Context) spec.Problems {
 	}
 	blinded, err := stackfile.Read(filepath.Join(ctx.RootDirectory(), "Pulumi."+ctx.Stack()+".yaml"))
 	if err != nil {
-		// The config may come from elsewhere.
-		return nil
+		return nil //nolint:nilerr // The config may come from elsewhere.
 	}
 	_, problems := spec.Decode(blinded)
 	return slices.DeleteFunc(problems, func(p spec.Problem) bool { return p.What != spec.NotSecret })

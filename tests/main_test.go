@@ -255,7 +255,7 @@ func (s *story) wantNoSecrets(others ...string) {
 	s.must(err)
 	s.wantText(state, "k3svm:index:Machine")
 	// The base64 is that of "-----BEGIN EC PRIVATE KEY", as a kubeconfig has it.
-	secrets := append(others, "PRIVATE KEY", "::server:", "::node:", "LS0tLS1CRUdJTiBFQyBQUklWQVRFIEtF")
+	secrets := append([]string{"PRIVATE KEY", "::server:", "::node:", "LS0tLS1CRUdJTiBFQyBQUklWQVRFIEtF"}, others...)
 	if s.clients != nil {
 		secrets = append(secrets, s.clients.Token[strings.LastIndex(s.clients.Token, ":")+1:])
 	}

@@ -169,16 +169,6 @@ func closedPorts(ctx context.Context, peers []string) []string {
 	return slices.DeleteFunc(closed, func(peer string) bool { return peer == "" })
 }
 
-// forget drops the files of a node or disk that the scenario removes on purpose.
-func (w *witness) forget(node string, paths ...string) {
-	if len(paths) == 0 {
-		delete(w.files, node)
-	}
-	for _, path := range paths {
-		delete(w.files[node], path)
-	}
-}
-
 func (w *witness) checkRecords() {
 	w.s.Helper()
 	stored := strings.Fields(w.s.kubectl("get", "configmaps", "--selector", "witness="+w.run, "--output", "jsonpath={.items[*].metadata.name}"))

@@ -11,7 +11,8 @@ import (
 )
 
 func TestRefusals(t *testing.T) {
-	noWorkers := []string{base[strings.Index(base, "      workers:"):], ""}
+	_, workers, _ := strings.Cut(base, "      workers:")
+	noWorkers := []string{workers, ""}
 	for want, edits := range map[string][]string{
 		"site:clusters.prod.servers.disks.etcd.size: this changes from 16GiB to 8GiB, but a disk can't shrink (prod-cp-1, prod-cp-2, prod-cp-3).\n" +
 			"  Keep the larger size, or remove the disk and add a smaller one.": {"16GiB", "8GiB"},

@@ -22,10 +22,8 @@ func (r *run) controlPlane() protocol.Resource[resources.ControlPlaneArgs, resou
 		Token:       resources.ControlPlane,
 		Description: "Founds a cluster's etcd, once in its life.",
 		Admit:       r.admitControlPlane,
-		Create: func(ctx context.Context, args resources.ControlPlaneArgs) (string, resources.None, error) {
-			return created(resources.None{}, r.createControlPlane(ctx, args))
-		},
-		Review: r.reviewControlPlane,
+		Create:      creating[resources.None](r.createControlPlane),
+		Review:      r.reviewControlPlane,
 		Update: func(ctx context.Context, c controlPlaneChange) (resources.None, error) {
 			if _, err := r.restoreIfAsked(ctx, c.New); err != nil {
 				return resources.None{}, err

@@ -18,13 +18,13 @@ var errNeedsPlan = errors.New("this change is made only in a run that includes t
 func (r *run) network() protocol.Resource[resources.NetworkArgs, resources.NetworkState] {
 	type args = resources.NetworkArgs
 	type state = resources.NetworkState
-	ensure := func(ctx context.Context, a args) (state, error) {
-		return state{}, r.do(a.Hosted, func(d hypervisor.Driver) error { return d.EnsureNetwork(ctx, a.Network) })
+	ensure := func(ctx context.Context, a args) error {
+		return r.do(a.Hosted, func(d hypervisor.Driver) error { return d.EnsureNetwork(ctx, a.Network) })
 	}
 	return protocol.Resource[args, state]{
 		Token:       resources.Network,
 		Description: "A NAT network that libvirt makes.",
-		Create:      func(ctx context.Context, a args) (string, state, error) { return created(ensure(ctx, a)) },
+		Create:      creating[state](ensure),
 		Review: func(_ context.Context, c protocol.Change[args, state]) (verdict protocol.Verdict, _ error) {
 			if c.Has("network") && !r.isApproved() {
 				return verdict, errNeedsPlan
@@ -35,7 +35,7 @@ func (r *run) network() protocol.Resource[resources.NetworkArgs, resources.Netwo
 			verdict.Replace = c.Args.Host.Name != c.New.Host.Name
 			return verdict, nil
 		},
-		Update: func(ctx context.Context, c protocol.Change[args, state]) (state, error) { return ensure(ctx, c.New) },
+		Update: updating[state](ensure),
 		Read: func(ctx context.Context, s protocol.Stored[args, state]) (*state, error) {
 			status, err := on(r, s.Args.Hosted, func(d hypervisor.Driver) (hypervisor.Presence, error) {
 				return d.NetworkStatus(ctx, s.Args.Network.Name)
@@ -57,17 +57,17 @@ func (r *run) network() protocol.Resource[resources.NetworkArgs, resources.Netwo
 func (r *run) disk() protocol.Resource[resources.DiskArgs, resources.None] {
 	type args = resources.DiskArgs
 	type none = resources.None
-	ensure := func(ctx context.Context, a args) (none, error) {
-		return none{}, r.do(a.Hosted, func(d hypervisor.Driver) error { return d.EnsureDisk(ctx, a.Disk) })
+	ensure := func(ctx context.Context, a args) error {
+		return r.do(a.Hosted, func(d hypervisor.Driver) error { return d.EnsureDisk(ctx, a.Disk) })
 	}
 	return protocol.Resource[args, none]{
 		Token:       resources.Disk,
 		Description: "A data disk. It outlives its machine, grows in place, and is never replaced.",
-		Create:      func(ctx context.Context, a args) (string, none, error) { return created(ensure(ctx, a)) },
+		Create:      creating[none](ensure),
 		Review: func(_ context.Context, c protocol.Change[args, none]) (protocol.Verdict, error) {
 			return protocol.Verdict{}, r.refuseUnplanned(planOfDisk(c.Args), planOfDisk(c.New))
 		},
-		Update: func(ctx context.Context, c protocol.Change[args, none]) (none, error) { return ensure(ctx, c.New) },
+		Update: updating[none](ensure),
 		Read: func(ctx context.Context, s protocol.Stored[args, none]) (*none, error) {
 			size, err := on(r, s.Args.Hosted, func(d hypervisor.Driver) (plan.Size, error) { return d.DiskSize(ctx, s.Args.Disk) })
 			return present(size != 0, err)
@@ -89,26 +89,26 @@ func planOfDisk(a resources.DiskArgs) plan.Plan {
 func (r *run) cloudInit() protocol.Resource[resources.CloudInitArgs, resources.None] {
 	type args = resources.CloudInitArgs
 	type none = resources.None
-	put := func(ctx context.Context, a args) (none, error) {
+	put := func(ctx context.Context, a args) error {
 		packed, err := iso.Pack(cloudinit.Render(cloudinit.Machine{
 			InstanceID: a.Machine + "-" + a.Owner, Hostname: a.Machine, User: a.User, NICs: a.NICs, Networks: a.Networks,
 			ClientKey: pki.ClientKey(a.KeySeed), HostKey: pki.HostKey(a.KeySeed, a.Machine),
 		}))
 		if err != nil {
-			return none{}, err
+			return err
 		}
-		return none{}, r.do(a.Hosted, func(d hypervisor.Driver) error { return d.PutSeed(ctx, a.Seed, packed) })
+		return r.do(a.Hosted, func(d hypervisor.Driver) error { return d.PutSeed(ctx, a.Seed, packed) })
 	}
 	return protocol.Resource[args, none]{
 		Token:       resources.CloudInit,
 		Description: "The NoCloud ISO for a machine's first boot. A later change reaches only a rebuilt machine.",
-		Create:      func(ctx context.Context, a args) (string, none, error) { return created(put(ctx, a)) },
+		Create:      creating[none](put),
 		Update: func(ctx context.Context, c protocol.Change[args, none]) (none, error) {
 			// The seed may be going elsewhere. An old token that no longer works means that it isn't.
 			if old, err := r.drivers.For(c.Args.Host, c.Args.Owner); err == nil && c.Has("storage", "host") {
 				_ = old.DeleteSeed(ctx, c.Args.Seed)
 			}
-			return put(ctx, c.New)
+			return none{}, put(ctx, c.New)
 		},
 		Read: func(ctx context.Context, s protocol.Stored[args, none]) (*none, error) {
 			return present(on(r, s.Args.Hosted, func(d hypervisor.Driver) (bool, error) { return d.HasSeed(ctx, s.Args.Seed) }))

@@ -84,22 +84,20 @@ func (r *run) reviewNode(ctx context.Context, c nodeChange) (verdict protocol.Ve
 
 func (r *run) ready() protocol.Resource[resources.ReadyArgs, resources.None] {
 	type change = protocol.Change[resources.ReadyArgs, resources.None]
-	finish := func(ctx context.Context, args resources.ReadyArgs) (resources.None, error) {
+	finish := func(ctx context.Context, args resources.ReadyArgs) error {
 		cluster := lifecycle.Cluster{Access: args.Access}
-		return resources.None{}, cluster.Finish(ctx, slices.Sorted(maps.Keys(args.Nodes)), r.roll(args.Cluster))
+		return cluster.Finish(ctx, slices.Sorted(maps.Keys(args.Nodes)), r.roll(args.Cluster))
 	}
 	return protocol.Resource[resources.ReadyArgs, resources.None]{
 		Token:       resources.Ready,
 		Description: "A cluster's last gate: it makes the restarts that were put off, and waits until all nodes are Ready.",
-		Create: func(ctx context.Context, args resources.ReadyArgs) (string, resources.None, error) {
-			return created(finish(ctx, args))
-		},
+		Create:      creating[resources.None](finish),
 		Review: func(_ context.Context, c change) (verdict protocol.Verdict, _ error) {
 			if r.roll(c.Args.Cluster).HasDeferred() {
 				verdict.Outdated = []string{"restarts"}
 			}
 			return verdict, nil
 		},
-		Update: func(ctx context.Context, c change) (resources.None, error) { return finish(ctx, c.New) },
+		Update: updating[resources.None](finish),
 	}
 }

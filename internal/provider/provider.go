@@ -131,6 +131,15 @@ func created[S any](state S, err error) (string, S, error) {
 	return newID(), state, nil
 }
 
+// creating and updating make the steps of a resource whose state is zero after each.
+func creating[S, A any](work func(context.Context, A) error) func(context.Context, A) (string, S, error) {
+	return func(ctx context.Context, args A) (_ string, zero S, _ error) { return created(zero, work(ctx, args)) }
+}
+
+func updating[S, A any](work func(context.Context, A) error) func(context.Context, protocol.Change[A, S]) (S, error) {
+	return func(ctx context.Context, c protocol.Change[A, S]) (zero S, _ error) { return zero, work(ctx, c.New) }
+}
+
 // present is the result of a Read that only asks whether the resource exists.
 func present(exists bool, err error) (*resources.None, error) {
 	if err != nil || !exists {

@@ -14,7 +14,7 @@ import (
 	"github.com/k3svm/k3svm/tests/lab"
 )
 
-// RealEnv, set to 1, runs the scenarios outside the lab: on this computer's libvirt with KVM, or on the
+// RealEnv is the switch that, set to 1, runs the scenarios outside the lab: on this computer's libvirt with KVM, or on the
 // Proxmox that PROXMOX_VE_ENDPOINT names, with real k3s, images and charts.
 const RealEnv = "K3SVM_REAL"
 

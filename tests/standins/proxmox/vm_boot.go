@@ -45,7 +45,7 @@ func (c *call) assemble(v *vm) (*run, error) {
 	}
 	if problem := r.boot(config); problem != nil {
 		r.problem = problem.Error()
-		return r, nil
+		return r, nil //nolint:nilerr // Proxmox does not notice a guest that fails to boot.
 	}
 	return r, r.collectDisks(config)
 }
