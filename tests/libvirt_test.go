@@ -45,8 +45,9 @@ func TestAFirstBootThatFails(t *testing.T) {
 	defer func() { _, _ = scenario.Run(s.ctx, "ip", "link", "delete", "br0") }()
 	s.set("networks.k3s-dev", block{"cidr": "10.73.0.0/24", "bridge": "br0", "gateway": "10.73.0.1"})
 	s.set(servers+".count", 1)
-	s.set("timeouts.boot", "12s")
-	s.upFails("gave up after 12s of waiting for SSH on "+first, "The console's last lines:", "Loading Linux")
+	s.set(cluster+".image", block{"path": s.write("broken.raw", diskThatSays("no system here\n"))})
+	s.set("timeouts.boot", "8s")
+	s.upFails("gave up after 8s of waiting for SSH on "+first, "The console's last lines:", "no system here")
 
 	s.set(servers+".firstAddress", "10.73.0.21")
 	s.set(servers+".hardware", block{"sockets": 1, "maxCpus": 2, "cpuType": "qemu64", "machine": "pc"})
@@ -58,4 +59,16 @@ func TestAFirstBootThatFails(t *testing.T) {
 		t.Error("a disk is given as a pool volume, which AppArmor doesn't follow")
 	}
 	s.destroy()
+}
+
+// diskThatSays is a raw disk whose boot sector writes a line to the serial port for ever.
+func diskThatSays(line string) string {
+	const program = "\x31\xc0\x8e\xd8\xba\xf8\x03" + // xor ax,ax; mov ds,ax; mov dx,0x3f8
+		"\xbe\x14\x7c" + // again: mov si,line
+		"\xac\xee\x3c\x0a\x75\xfa" + // next: lodsb; out dx,al; cmp al,'\n'; jne next
+		"\xfb\xf4\xeb\xf3" // sti; hlt; jmp again
+	disk := make([]byte, 1<<20)
+	copy(disk, program+line)
+	copy(disk[510:], "\x55\xaa")
+	return string(disk)
 }
