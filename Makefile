@@ -1,9 +1,10 @@
 MODULES := . tests/standins/k3s tests/standins/command tests/tools/pulumi-resource-kubernetes
 LAB := $(CURDIR)/bin/lab run
+LAB_TEST := go test -tags lab -count 1 -timeout 40m -exec '$(LAB)'
 # SCENARIOS picks some by name, as in `make e2e SCENARIOS=TestHeal`.
 SCENARIOS ?= .
 
-.PHONY: up down demo test e2e real build lint docs lab
+.PHONY: up down demo test e2e real build lint docs lab bench scenarios-emulated scenarios-native
 
 up down: build
 	@scripts/local.sh $@
@@ -14,10 +15,21 @@ demo: lab
 
 test: lint lab
 	for module in $(MODULES); do go -C $$module test ./... || exit; done
-	go test -tags lab -count 1 -p 1 -timeout 40m -exec '$(LAB)' ./tests ./tests/lab/nspawn ./tests/standins/proxmox
+	$(MAKE) -j 2 scenarios-emulated scenarios-native
+
+# Each has a lab of its own. An emulated guest keeps one core busy, so the rest runs beside it.
+scenarios-emulated:
+	$(LAB_TEST) -run Libvirt ./tests
+	$(LAB_TEST) -p 1 ./tests/lab/nspawn ./tests/standins/proxmox
+scenarios-native:
+	$(LAB_TEST) -skip Libvirt ./tests
 
 e2e: lab
 	go test -v -tags lab,e2e -count 1 -timeout 4h -run '$(SCENARIOS)' -exec '$(LAB)' ./tests
+
+bench: lab
+	go test -run '^$$' -bench . ./internal/plan
+	$(LAB_TEST) -tags lab,e2e -run '^$$' -bench . -benchtime 5x ./tests
 
 # The same scenarios outside the lab, with no stand-in. See docs/testing.md.
 real: build

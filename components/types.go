@@ -3,7 +3,10 @@
 // Their arguments are the blocks of a stack file, with the same defaults and the same validation.
 package components
 
-import "github.com/k3svm/k3svm/internal/spec"
+import (
+	"github.com/k3svm/k3svm/internal/secret"
+	"github.com/k3svm/k3svm/internal/spec"
+)
 
 // The blocks of a stack file. docs/config.md describes every field.
 type (
@@ -17,6 +20,8 @@ type (
 	Proxmox = spec.Proxmox
 	// Credential is a secret, or the environment variable that holds it.
 	Credential = spec.Credential
+	// Secret is text that is stored as a Pulumi secret.
+	Secret = secret.Text
 	// Network is a block of site:networks.
 	Network = spec.Network
 	// SSH is site:ssh.

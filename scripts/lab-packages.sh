@@ -6,7 +6,7 @@
 # Two are left out on purpose. libvirt-daemon-system would start a libvirtd and a network on
 # this machine, and cloud-init could reconfigure it at its next boot: the lab runs the guests' copy.
 packages=(
-  libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients qemu-system-x86 qemu-utils
+  libvirt-daemon libvirt-daemon-driver-qemu libvirt-clients qemu-system-x86 qemu-utils ovmf
   dnsmasq-base iptables iproute2 systemd-container
   mmdebstrap debian-archive-keyring fdisk e2fsprogs grub-common grub-pc-bin
   ansible-core openssh-client libarchive-tools shellcheck curl ca-certificates jq procps

@@ -85,6 +85,13 @@ func TestEditsOnOneServer(t *testing.T) {
 			t.Fatalf("the VM booted %d times, has %s MiB, and %v is pending", vm.Boots, vm.Config["memory"], vm.Pending)
 		}
 	}
+
+	t.Log("etcd's data moves back")
+	s.set(servers+".disks.etcd", nil)
+	s.set("allowDelete", "etcd")
+	s.up()
+	s.wantText(s.kubectl("get", "configmap", "before-the-move", "--output", "name"), "before-the-move")
+	s.wantText(s.ssh(first, "mountpoint /var/lib/rancher/k3s/server/db || true"), "is not a mountpoint")
 	s.wantSettled()
 
 	t.Log("a protected cluster that is down can still be given up")
@@ -120,6 +127,10 @@ func (s *story) checkRefusals() {
 	if !scenario.IsReal() {
 		s.must(os.CopyFS(filepath.Join(s.stack.Dir, "k3s", "v1.35.0+k3s1"), os.DirFS(filepath.Join(os.Getenv("K3SVM_LAB"), "mirror", "k3s", "v1.36.5+k3s1"))))
 		try(block{cluster + ".k3s.version": "v1.35.0+k3s1", cluster + ".k3s.mirror": filepath.Join(s.stack.Dir, "k3s")}, func() { s.previewRefuses("can't be downgraded") })
+		_, err := scenario.Run(s.ctx, "helm", "package", filepath.Join("standins", "cilium"), "--version", "1.22.0", "--destination", s.stack.Dir)
+		s.must(err)
+		try(block{cluster + ".cilium.version": "1.22.0", cluster + ".cilium.mirror": filepath.Join(s.stack.Dir, "cilium-1.22.0.tgz"), cluster + ".cilium.gatewayApi.version": "v1.6.1"},
+			func() { s.previewRefuses("v1.22.0 skips a minor release after the running v1.20.0") })
 	}
 	for resource, reason := range map[string]string{
 		urn("Machine", first): "it is the only server", urn("Disk", first+".longhorn"): "can't be replaced", urn("Identity", "k3s-dev"): "can't be replaced",

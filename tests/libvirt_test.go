@@ -37,7 +37,7 @@ func TestLibvirtPreflight(t *testing.T) {
 }
 
 // A machine on a bridge doesn't come up in time. The error shows its console, any edit is still allowed, and destroy removes it.
-func TestAFirstBootThatFails(t *testing.T) {
+func TestAFailedFirstBootOnLibvirt(t *testing.T) {
 	needsLab(t)
 	s := newStory(t, onLibvirt(t))
 	_, err := scenario.Run(s.ctx, "sh", "-c", "ip link add br0 up type bridge && ip address add 10.73.0.1/24 dev br0")
@@ -50,11 +50,11 @@ func TestAFirstBootThatFails(t *testing.T) {
 	s.upFails("gave up after 8s of waiting for SSH on "+first, "The console's last lines:", "no system here")
 
 	s.set(servers+".firstAddress", "10.73.0.21")
-	s.set(servers+".hardware", block{"sockets": 1, "maxCpus": 2, "cpuType": "qemu64", "machine": "pc"})
+	s.set(servers+".hardware", block{"sockets": 1, "maxCpus": 2, "cpuType": "qemu64", "machine": "pc", "firmware": "uefi"})
 	s.set("timeouts.boot", "1s")
 	s.upFails("waiting for SSH on " + first + " (10.73.0.21)")
 	definition := strings.Join(s.virsh("dumpxml", "--inactive", first), " ")
-	s.wantText(definition, "<source bridge='br0'/>", "06:6b:0a:49:00:15", "current='1'>2</vcpu>", ">qemu64</model>", "machine='pc-i440fx", "org.qemu.guest_agent.0")
+	s.wantText(definition, "<source bridge='br0'/>", "06:6b:0a:49:00:15", "current='1'>2</vcpu>", ">qemu64</model>", "machine='pc-i440fx", "org.qemu.guest_agent.0", "efi")
 	if strings.Contains(definition, "type='volume'") {
 		t.Error("a disk is given as a pool volume, which AppArmor doesn't follow")
 	}

@@ -44,7 +44,7 @@ func TestFirstClusterAndResizeOnLibvirt(t *testing.T) {
 }
 
 // A user undefines the only server's domain by mistake. Its OS disk has the only copy of etcd.
-func TestAnUndefinedDomainKeepsItsDisk(t *testing.T) {
+func TestAnUndefinedDomainOnLibvirt(t *testing.T) {
 	on := onLibvirt(t)
 	s := newStory(t, on)
 	s.set(servers+".count", 1)

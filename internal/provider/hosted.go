@@ -46,7 +46,8 @@ func (r *run) network() protocol.Resource[resources.NetworkArgs, resources.Netwo
 			return &state{Stopped: !status.Running}, nil
 		},
 		Delete: func(ctx context.Context, s protocol.Stored[args, state]) error {
-			if s.Declared {
+			// One that moves to another hypervisor has passed the Plan, so no machine has booted on it.
+			if s.Declared && r.approved.Load().Networks[s.Args.Network.Name].Hypervisor == s.Args.Host.Name {
 				return errors.New("a network can't be replaced: its machines would be cut off")
 			}
 			return r.do(s.Args.Hosted, func(d hypervisor.Driver) error { return d.DeleteNetwork(ctx, s.Args.Network.Name) })
