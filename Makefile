@@ -45,7 +45,7 @@ lab: build
 
 lint:
 	scripts/lab-packages.sh
-	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck -x
+	{ git ls-files '*.sh'; git grep -l '^.!/.*sh$$'; } | sort -u | xargs shellcheck -x
 	linter=$$(scripts/tool.sh golangci-lint) && for module in $(MODULES); do \
 		(cd $$module && go vet -tags lab,e2e ./... && $$linter run --config $(CURDIR)/.golangci.yml) || exit; done
 

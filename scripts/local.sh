@@ -28,9 +28,9 @@ open_project() {
   pulumi stack select --create dev
   salt=$(grep -s '^encryptionsalt:' Pulumi.dev.yaml || true)
   { echo "# A copy that make up rewrites. Edit ../Pulumi.dev.yaml." && echo "$salt" && grep -v '^encryptionsalt:' ../Pulumi.dev.yaml; } >Pulumi.dev.yaml
-  printf 'export %s=%q\n' PULUMI_BACKEND_URL "$PULUMI_BACKEND_URL" PULUMI_CONFIG_PASSPHRASE_FILE "$dir/passphrase" KUBECONFIG "$dir/kubeconfig" >env
+  printf 'export %s=%q\n' PULUMI_BACKEND_URL "$PULUMI_BACKEND_URL" PULUMI_CONFIG_PASSPHRASE_FILE "$dir/passphrase" KUBECONFIG "$dir/kubeconfig" >"$dir/env"
   # shellcheck disable=SC2016
-  printf 'export PATH=%q:%q:"$PATH"\n' "$repo/bin" "$(dirname "$pulumi")" >>env
+  printf 'export PATH=%q:%q:"$PATH"\n' "$repo/bin" "$(dirname "$pulumi")" >>"$dir/env"
 }
 
 # At a terminal Pulumi asks, but for the first build, which can harm nothing.
@@ -43,7 +43,7 @@ up)
   open_project
   pulumi up --suppress-outputs ${approval[@]+"${approval[@]}"}
   for output in kubeconfig ssh_private_key known_hosts ansible_inventory; do
-    pulumi stack output --show-secrets "$output" >"$output"
+    pulumi stack output --show-secrets "$output" >"$dir/$output"
   done
   chmod -R go= "$dir"
   say $'\nThe cluster is up. Its kubeconfig, SSH key and inventory are in .local:\n  . .local/env && kubectl get nodes'
