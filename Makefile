@@ -1,4 +1,6 @@
-MODULES := . tests/standins/k3s tests/standins/command tests/tools/pulumi-resource-kubernetes
+MODULES := . tests/standins/k3s tests/standins/command
+# These hold a few lines each around a large import, so they get only the linters that need no analysis of it.
+WRAPPERS := tests/tools/pulumi-resource-kubernetes tests/tools/gateway-api
 LAB := $(CURDIR)/bin/lab run
 LAB_TEST := go test -tags lab -count 1 -timeout 40m -exec '$(LAB)'
 # SCENARIOS picks some by name, as in `make e2e SCENARIOS=TestHeal`.
@@ -46,8 +48,9 @@ lab: build
 lint:
 	scripts/lab-packages.sh
 	{ git ls-files '*.sh'; git grep -l '^.!/.*sh$$'; } | sort -u | xargs shellcheck -x
-	linter=$$(scripts/tool.sh golangci-lint) && for module in $(MODULES); do \
-		(cd $$module && go vet -tags lab,e2e ./... && $$linter run --config $(CURDIR)/.golangci.yml) || exit; done
+	linter=$$(scripts/tool.sh golangci-lint) && \
+	for module in $(MODULES); do (cd $$module && go vet -tags lab,e2e ./... && $$linter run) || exit; done && \
+	for module in $(WRAPPERS); do (cd $$module && $$linter run --fast-only) || exit; done
 
 docs:
 	go test ./internal/plan -run TestTheChangesPageIsCurrent -update

@@ -13,10 +13,14 @@ import (
 // A user builds three servers on libvirt, and then gives them more of everything. It takes QEMU, whose guests see their hardware.
 func TestFirstClusterAndResizeOnLibvirt(t *testing.T) {
 	s := firstCluster(t, onLibvirt(t), 3)
-	t.Log("the first cluster works")
+	s.checkResize()
+	s.loseAndDestroy()
+}
+
+func (s *story) checkResize() {
 	w := s.watch()
 
-	t.Log("disks grow, and one is added, with no restart")
+	s.Log("disks grow, and one is added, with no restart")
 	before := s.runs()
 	s.set(servers+".osDisk", "12GiB")
 	s.set(servers+".disks.longhorn.size", "3GiB")
@@ -34,13 +38,12 @@ func TestFirstClusterAndResizeOnLibvirt(t *testing.T) {
 			least, most int
 		}{{"CPUs", 2, 2}, {"MiB of memory", 2800, 3072}, {"MiB on /", 11000, 12288}, {"MiB on longhorn", 2800, 3072}, {"MiB on data", 900, 1024}} {
 			if got, _ := strconv.Atoi(reported[i]); got < want.least || got > want.most {
-				t.Errorf("%s reports %s %s, want %d to %d", server, reported[i], want.what, want.least, want.most)
+				s.Errorf("%s reports %s %s, want %d to %d", server, reported[i], want.what, want.least, want.most)
 			}
 		}
 	}
 	w.acquits()
 	s.wantNoChanges(s.stack.Refresh(s.ctx))
-	s.loseAndDestroy()
 }
 
 // A user undefines the only server's domain by mistake. Its OS disk has the only copy of etcd.

@@ -66,7 +66,9 @@ func (n *Node) update(ctx context.Context) error {
 		if err := n.start(ctx); err != nil {
 			return err
 		}
-		if mark == kube.Settled {
+		// A machine that was found stopped, and has just been started, is not back until it is Ready.
+		// A node that was up and not Ready all along is no reason to hold an edit back.
+		if mark == kube.Settled && !node.Silent() && node.Status.NodeInfo.BootID == n.host.facts.bootID {
 			return nil
 		}
 		if err := n.awaitReady(ctx); err != nil {
