@@ -49,6 +49,16 @@ func TestAFailedFirstBootOnLibvirt(t *testing.T) {
 	s.set("timeouts.boot", "8s")
 	s.upFails("gave up after 8s of waiting for SSH on "+first, "The console's last lines:", "no system here")
 
+	t.Log("a domain that is undefined by hand comes back on its own OS disk")
+	disk := s.virsh("domblklist", first)[1]
+	s.target.deleteMachine(s, first)
+	_, err = scenario.Run(s.ctx, "qemu-img", "snapshot", "-c", "the-same-disk", disk)
+	s.must(err)
+	s.upFails("no system here")
+	printed, err := scenario.Run(s.ctx, "qemu-img", "info", "--force-share", disk)
+	s.must(err)
+	s.wantText(printed, "the-same-disk")
+
 	s.set(servers+".firstAddress", "10.73.0.21")
 	s.set(servers+".hardware", block{"sockets": 1, "maxCpus": 2, "cpuType": "qemu64", "machine": "pc", "firmware": "uefi"})
 	s.set("timeouts.boot", "1s")

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 )
 
 // A user builds three servers on libvirt, and then gives them more of everything. It takes QEMU, whose guests see their hardware.
@@ -44,19 +42,4 @@ func (s *story) checkResize() {
 	}
 	w.acquits()
 	s.wantNoChanges(s.stack.Refresh(s.ctx))
-}
-
-// A user undefines the only server's domain by mistake. Its OS disk has the only copy of etcd.
-func TestAnUndefinedDomainOnLibvirt(t *testing.T) {
-	on := onLibvirt(t)
-	s := newStory(t, on)
-	s.set(servers+".count", 1)
-	s.up()
-	s.kubectl("create", "configmap", "kept")
-	s.ssh(first, "sync")
-	on.deleteMachine(s, first)
-	s.up(optup.Refresh())
-	s.wantHealthy()
-	s.wantText(s.kubectl("get", "configmap", "kept"), "kept")
-	s.destroy()
 }
