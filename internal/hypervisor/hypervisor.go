@@ -62,6 +62,8 @@ type Machine struct {
 	plan.Machine
 	Image    plan.Image              `json:"image"`
 	Networks map[string]plan.Network `json:"networks"`
+	// RootKey is the public key that logs in as root to a new container, which has no seed.
+	RootKey string `json:"-"`
 }
 
 // MachineOf gathers what a plan says about one node's machine.
@@ -104,6 +106,8 @@ type Status struct {
 	Presence
 	// FirstBoot is set until the seed is ejected. Such a machine holds nothing yet.
 	FirstBoot bool
+	// FirstHostKey is, during a container's first boot, the SHA256: fingerprint of the ed25519 host key that it was made with.
+	FirstHostKey string
 	// Drift names the settings that are defined otherwise than planned.
 	Drift []string
 	// Pending is set if defined hardware waits for a stop and start.

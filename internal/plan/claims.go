@@ -121,12 +121,18 @@ func (p Plan) Claims() []Claim {
 		}
 		claims = append(claims, cluster.claims()...)
 	}
+	for _, guest := range Sorted(p.Guests) {
+		for _, nic := range guest.NICs {
+			claims = append(claims, Claim{AddressRange{nic.Address, nic.Address}, guest.Path(), guest.Name})
+		}
+	}
 	return claims
 }
 
 func (c Cluster) claims() []Claim {
 	claims := []Claim{
 		{AddressRange{c.APIAddress, c.APIAddress}, c.Path().Key("apiAddress"), "the API of " + c.Name},
+		{AddressRange{c.IngressAddress, c.IngressAddress}, c.Path().Key("ingressAddress"), "the ingress of " + c.Name},
 		{c.LoadBalancerRange, c.Path().Key("loadBalancerRange"), "the load balancers of " + c.Name},
 	}
 	return slices.DeleteFunc(claims, func(claim Claim) bool { return !claim.IsValid() })

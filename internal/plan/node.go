@@ -69,7 +69,7 @@ func compareNodes(a, b Node) int {
 	return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Number, b.Number))
 }
 
-// Machine is a virtual machine.
+// Machine is a virtual machine or a container.
 type Machine struct {
 	Name       string `json:"name"`
 	Hypervisor string `json:"hypervisor"`
@@ -84,6 +84,25 @@ type Machine struct {
 	OnBoot      bool     `json:"onBoot"`
 	Tags        []string `json:"tags"`
 	Description string   `json:"description"`
+	// OwnHostname is set for a guest whose hostname is not its name.
+	OwnHostname string `json:"hostname"`
+	// Container is nil for a VM. Of its Hardware, a container has only CPUs and Memory.
+	Container *Container `json:"container"`
+	// Packages and Commands are the user's own. The resources that run them store them, so the plan does not.
+	Packages []string       `json:"-"`
+	Commands []spec.Command `json:"-"`
+}
+
+// Hostname is what the machine calls itself.
+func (m Machine) Hostname() string { return cmp.Or(m.OwnHostname, m.Name) }
+
+// Container is what only an LXC container has.
+type Container struct {
+	Privileged bool `json:"privileged"`
+	Nesting    bool `json:"nesting"`
+	Swap       Size `json:"swap"`
+	// NICName names the first card. The one at index i after it is eth<i>.
+	NICName string `json:"nicName"`
 }
 
 // Address is the machine's address on its first network.
@@ -137,6 +156,8 @@ type Disk struct {
 type NIC struct {
 	Network string     `json:"network"`
 	Address netip.Addr `json:"address"`
+	// FixedMAC is a guest's own choice, in lower case with colons.
+	FixedMAC string `json:"mac"`
 }
 
 func (n NIC) String() string { return n.Address.String() + " on " + n.Network }
@@ -144,6 +165,9 @@ func (n NIC) String() string { return n.Address.String() + " on " + n.Network }
 // MAC is made from the address, so it is as unique on its LAN and as steady as that is.
 // The first byte marks it as locally administered.
 func (n NIC) MAC() string {
+	if n.FixedMAC != "" {
+		return n.FixedMAC
+	}
 	a := n.Address.As4()
 	return net.HardwareAddr{0x06, 0x6b, a[0], a[1], a[2], a[3]}.String()
 }

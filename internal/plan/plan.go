@@ -21,6 +21,9 @@ type Plan struct {
 	SSH            SSH                   `json:"ssh"`
 	Clusters       map[string]Cluster    `json:"clusters"`
 	DefaultCluster string                `json:"defaultCluster"`
+	Guests         map[string]Guest      `json:"guests"`
+	DNS            DNS                   `json:"dns"`
+	IPAM           IPAM                  `json:"ipam"`
 	Protect        bool                  `json:"protect"`
 	AllowDelete    []string              `json:"allowDelete"`
 	Timeouts       Timeouts              `json:"timeouts"`
@@ -125,8 +128,11 @@ type Timeouts struct {
 
 // Cluster is one k3s cluster.
 type Cluster struct {
-	Name              string          `json:"name"`
-	Network           string          `json:"network"`
+	Name    string `json:"name"`
+	Network string `json:"network"`
+	// Domain is the cluster's own, or else its network's. It may be empty.
+	Domain            string          `json:"domain"`
+	IngressAddress    netip.Addr      `json:"ingressAddress"`
 	K3s               K3s             `json:"k3s"`
 	Cilium            Cilium          `json:"cilium"`
 	Image             Image           `json:"image"`
@@ -191,10 +197,18 @@ type GatewayAPI struct {
 	Checksum Checksum `json:"checksum"`
 }
 
-// Image is what an OS disk starts from: a URL or file in Source, or a template.
+// Image is what an OS disk starts from: a URL or file in Source, a template, or nothing but an installer.
 type Image struct {
-	Source      string   `json:"source"`
-	Checksum    Checksum `json:"checksum"`
-	Template    string   `json:"template"`
-	LinkedClone bool     `json:"linkedClone"`
+	Source   string   `json:"source"`
+	Checksum Checksum `json:"checksum"`
+	// Template is a VM template's name or id or, for a container, storage:vztmpl/file.
+	Template    string `json:"template"`
+	LinkedClone bool   `json:"linkedClone"`
+	// ISO is an installer by URL or path, which Checksum then belongs to. StoredISO is one that Proxmox has, as storage:iso/file.
+	ISO       string `json:"iso"`
+	StoredISO string `json:"storedIso"`
+	Netboot   bool   `json:"netboot"`
 }
+
+// IsInstaller reports whether the machine starts with a blank disk, and so with no cloud-init and no login of ours.
+func (i Image) IsInstaller() bool { return i.ISO != "" || i.StoredISO != "" || i.Netboot }

@@ -33,6 +33,8 @@ func Resolve(site spec.Site) (Plan, spec.Problems) {
 	r.resolveTimeouts()
 	r.resolveClusters()
 	r.resolveDefaultCluster()
+	r.resolveDNS()
+	r.resolveIPAM()
 	r.checkAddresses()
 	r.checkVMIDs()
 	return r.plan, r.Problems

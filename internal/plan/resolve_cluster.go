@@ -46,6 +46,8 @@ func (r *resolver) resolveCluster(name string, given spec.Cluster) Cluster {
 	c.Image = r.resolveImage(at.Key("image"), given.Image)
 	c.APIAddress = parse(r, at.Key("apiAddress"), given.APIAddress, hostOn(network))
 	c.LoadBalancerRange = parse(r, at.Key("loadBalancerRange"), given.LoadBalancerRange, rangeOn(network))
+	c.IngressAddress = parse(r, at.Key("ingressAddress"), given.IngressAddress, hostOn(network))
+	c.Domain = cmp.Or(parse(r, at.Key("domain"), given.Domain, parseDomain), network.Domain)
 	r.addresses = append(r.addresses, c.claims()...)
 
 	if servers, known := r.resolvePool(c, Server, ServerPool, given.Servers); known && servers%2 == 0 {

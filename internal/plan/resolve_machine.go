@@ -63,6 +63,10 @@ func (r *resolver) resolveSettings(at spec.Path, role Role, given spec.Machine, 
 		r.Add(at.Key("description"), fmt.Sprintf("this has %d bytes.", len(given.Description)), fmt.Sprintf("Keep it to %d.", maxDescription))
 	}
 	s.Description = cmp.Or(given.Description, s.Description)
+	return s
+}
+
+func (r *resolver) resolveScheduling(at spec.Path, given spec.Scheduling, s settings) settings {
 	s.labels = r.resolveLabels(at.Key("labels"), given.Labels, s.labels)
 	if given.Taints != nil {
 		s.taints = r.resolveTaints(at.Key("taints"), given.Taints)

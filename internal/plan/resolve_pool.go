@@ -28,7 +28,7 @@ func (r *resolver) resolvePool(c Cluster, role Role, name string, given spec.Poo
 	nics := r.poolNICs(at, c.Network, given)
 	hypervisors := r.poolHypervisors(at, given)
 	firstVMID := r.between(at.Key("firstVmId"), given.FirstVMID, lowestVMID, highestVMID-size, 0)
-	shared := r.resolveSettings(at, role, given.Machine, defaultSettings())
+	shared := r.resolveScheduling(at, given.Scheduling, r.resolveSettings(at, role, given.Machine, defaultSettings()))
 	maxUnavailable := r.between(at.Key("maxUnavailable"), given.MaxUnavailable, 1, MaxMachines, 1)
 	if role == Server && maxUnavailable > 1 {
 		r.Add(at.Key("maxUnavailable"), fmt.Sprintf("servers restart one at a time, never %d.", maxUnavailable), "Remove this key.")
@@ -39,7 +39,7 @@ func (r *resolver) resolvePool(c Cluster, role Role, name string, given spec.Poo
 		override, overridden := given.Nodes[nodeName]
 		nodeAt, settings := at.Key("nodes", nodeName), shared
 		if overridden {
-			settings = r.resolveSettings(nodeAt, role, override.Machine, shared)
+			settings = r.resolveScheduling(nodeAt, override.Scheduling, r.resolveSettings(nodeAt, role, override.Machine, shared))
 		}
 		node := settings.node(c.Name, role)
 		node.Name, node.Pool, node.Number, node.MaxUnavailable = nodeName, name, i+1, maxUnavailable
@@ -60,7 +60,7 @@ func (r *resolver) resolvePool(c Cluster, role Role, name string, given spec.Poo
 		}
 		present++
 		for _, nic := range nics {
-			node.NICs = append(node.NICs, NIC{nic.network, nic.addresses[i]})
+			node.NICs = append(node.NICs, NIC{Network: nic.network, Address: nic.addresses[i]})
 			r.claimAddress(nic.pathOf(i), nodeName, nic.addresses[i])
 			r.attach(nic.network, node.Hypervisor)
 		}

@@ -2,144 +2,142 @@ package spec
 
 // Cluster is one k3s cluster with Cilium.
 type Cluster struct {
+	Steps
+	// Network carries the nodes' default route and all cluster traffic. It defaults to the only one.
 	Network string `json:"network"`
-	K3s     K3s    `json:"k3s"`
-	Cilium  Cilium `json:"cilium"`
-	Image   Image  `json:"image"`
+	// Domain is the DNS zone for the cluster's records. It defaults to its network's.
+	Domain string `json:"domain"`
+	// K3s configures k3s on every node.
+	K3s K3s `json:"k3s"`
+	// Cilium configures the Helm release of Cilium.
+	Cilium Cilium `json:"cilium"`
+	// Image is what new nodes start from. It defaults to Debian 13.
+	Image Image `json:"image"`
 	// APIAddress is a spare address that follows a healthy server.
 	APIAddress string `json:"apiAddress"`
 	// LoadBalancerRange is the addresses for Services of type LoadBalancer, as first-last or a CIDR.
-	LoadBalancerRange string          `json:"loadBalancerRange"`
-	Servers           Pool            `json:"servers"`
-	Workers           map[string]Pool `json:"workers"`
+	LoadBalancerRange string `json:"loadBalancerRange"`
+	// IngressAddress is a spare address for a default Gateway.
+	IngressAddress string `json:"ingressAddress"`
+	// Longhorn installs Longhorn on the disks named longhorn.
+	Longhorn *Longhorn `json:"longhorn"`
+	// GitOps installs Flux or Argo CD.
+	GitOps *GitOps `json:"gitops"`
+	// Tailscale joins every node to a tailnet.
+	Tailscale *Tailscale `json:"tailscale"`
+	// Secrets are Kubernetes Secrets by namespace/name, each with its values by key.
+	Secrets map[string]map[string]Credential `json:"secrets"`
+	// Charts are further Helm releases, by name.
+	Charts map[string]Chart `json:"charts"`
+	// Servers run the control plane. They are odd in number.
+	Servers Pool `json:"servers"`
+	// Workers are pools of agents, by name.
+	Workers map[string]Pool `json:"workers"`
 }
 
 // K3s configures k3s on every node of a cluster.
 type K3s struct {
+	// Version is the release, such as v1.36.5+k3s1.
 	Version string `json:"version"`
 	// Mirror is a URL or folder laid out like k3s's releases: <version>/<asset>.
-	Mirror      string    `json:"mirror"`
-	PodCIDR     string    `json:"podCidr"`
-	ServiceCIDR string    `json:"serviceCidr"`
-	Snapshots   Snapshots `json:"snapshots"`
+	Mirror string `json:"mirror"`
+	// Airgap sends the release's image bundle to every node, so that k3s pulls nothing.
+	Airgap bool `json:"airgap"`
+	// PodCIDR defaults to 10.42.0.0/16. Each node takes a /24 of it.
+	PodCIDR string `json:"podCidr"`
+	// ServiceCIDR defaults to 10.43.0.0/16.
+	ServiceCIDR string `json:"serviceCidr"`
+	// Snapshots schedules etcd snapshots.
+	Snapshots Snapshots `json:"snapshots"`
+	// Registries are container registries by host, with their mirrors and logins.
+	Registries map[string]Registry `json:"registries"`
+	// DockerConfig is the content of a Docker config.json, whose logins every node gets.
+	DockerConfig Credential `json:"dockerConfig"`
 	// Config holds further keys of k3s's config.yaml.
 	Config map[string]any `json:"config"`
 }
 
-// Snapshots schedules etcd snapshots. By default k3s takes one every 12 hours and keeps five.
+// Registry says how nodes pull from one container registry.
+type Registry struct {
+	// Mirrors are URLs that are tried before the registry itself.
+	Mirrors []string `json:"mirrors"`
+	// Username logs in to the registry.
+	Username string `json:"username"`
+	// Password goes with the username.
+	Password Credential `json:"password"`
+	// CAFile is the path of the CA that signed the registry's certificate.
+	CAFile string `json:"caFile"`
+}
+
+// Snapshots schedules etcd snapshots.
 type Snapshots struct {
-	// Schedule is a cron expression.
-	Schedule  string `json:"schedule"`
-	Retention *int   `json:"retention"`
-	S3        *S3    `json:"s3"`
+	// Schedule is a cron expression. It defaults to every 12 hours.
+	Schedule string `json:"schedule"`
+	// Retention is how many are kept. It defaults to 5.
+	Retention *int `json:"retention"`
+	// S3 is a bucket that gets a copy of each snapshot.
+	S3 *S3 `json:"s3"`
 }
 
 // S3 is a bucket that gets a copy of each snapshot.
 type S3 struct {
-	Endpoint  string     `json:"endpoint"`
-	Bucket    string     `json:"bucket"`
-	Region    string     `json:"region"`
-	Folder    string     `json:"folder"`
+	// Endpoint is host or host:port, reached over HTTPS.
+	Endpoint string `json:"endpoint"`
+	// Bucket is the bucket's name.
+	Bucket string `json:"bucket"`
+	// Region is the bucket's region.
+	Region string `json:"region"`
+	// Folder is a path inside the bucket.
+	Folder string `json:"folder"`
+	// AccessKey is the key's id.
 	AccessKey Credential `json:"accessKey"`
+	// SecretKey is the key's secret.
 	SecretKey Credential `json:"secretKey"`
-}
-
-// Cilium configures a cluster's Helm release of Cilium.
-type Cilium struct {
-	Version string `json:"version"`
-	// Mirror is a Helm repository, an oci:// reference or a chart file.
-	Mirror     string     `json:"mirror"`
-	GatewayAPI GatewayAPI `json:"gatewayApi"`
-	// Values holds further Helm values.
-	Values map[string]any `json:"values"`
-}
-
-// GatewayAPI says where the Gateway API's CRDs come from.
-type GatewayAPI struct {
-	// Version defaults to the one that matches Cilium's.
-	Version string `json:"version"`
-	// Mirror is a URL or folder laid out like that project's releases: <version>/standard-install.yaml.
-	Mirror   string `json:"mirror"`
-	Checksum string `json:"checksum"`
-}
-
-// Image is what an OS disk starts from. At most one of URL, Path and Template is set.
-type Image struct {
-	URL  string `json:"url"`
-	Path string `json:"path"`
-	// Checksum is sha256:<hex> or sha512:<hex>. It defaults to the sums file beside the image.
-	Checksum string `json:"checksum"`
-	// Template is the name or id of a Proxmox template.
-	Template  string `json:"template"`
-	FullClone *bool  `json:"fullClone"`
 }
 
 // Pool is a numbered set of like nodes: a cluster's servers, or one group of its workers.
 type Pool struct {
 	Machine
+	Scheduling
 	Addressing
-	Count      *int   `json:"count"`
+	// Count is the number of nodes, absent ones included.
+	Count *int `json:"count"`
+	// NamePrefix stands before each node's number. It defaults to <cluster>-cp- or <cluster>-<pool>-.
 	NamePrefix string `json:"namePrefix"`
 	// Hypervisors take the pool's nodes in turn.
-	Hypervisors   []string              `json:"hypervisors"`
-	FirstVMID     *int                  `json:"firstVmId"`
+	Hypervisors []string `json:"hypervisors"`
+	// FirstVMID is the Proxmox VM id of the first node. Without it, free ids are taken.
+	FirstVMID *int `json:"firstVmId"`
+	// ExtraNetworks gives the nodes addresses on further networks, by name.
 	ExtraNetworks map[string]Addressing `json:"extraNetworks"`
-	// MaxUnavailable is how many of a worker pool's nodes may restart at once.
+	// MaxUnavailable is how many of a worker pool's nodes may restart at once. It defaults to 1.
 	MaxUnavailable *int `json:"maxUnavailable"`
 	// Nodes overrides settings of single nodes, by name.
 	Nodes map[string]Node `json:"nodes"`
 }
 
-// Addressing gives a pool's nodes their addresses on one network: counted up from the first, or listed.
+// Addressing gives a pool's nodes their addresses on one network.
 type Addressing struct {
-	FirstAddress string   `json:"firstAddress"`
-	Addresses    []string `json:"addresses"`
+	// FirstAddress is the first node's address. The others count up from it.
+	FirstAddress string `json:"firstAddress"`
+	// Addresses lists each node's address, in place of a first one.
+	Addresses []string `json:"addresses"`
 }
 
 // Node overrides its pool's settings.
 type Node struct {
 	Machine
+	Scheduling
 	// Absent leaves a gap: the node is not built, and the others keep their names and addresses.
 	Absent bool `json:"absent"`
-	VMID   *int `json:"vmId"`
+	// VMID is the node's Proxmox VM id.
+	VMID *int `json:"vmId"`
 }
 
-// Machine holds the settings that a pool gives to all its nodes, and that a node can override.
-type Machine struct {
-	Hypervisor string `json:"hypervisor"`
-	CPUs       *int   `json:"cpus"`
-	Memory     string `json:"memory"`
-	OSDisk     string `json:"osDisk"`
-	// Storage overrides the hypervisor's for this machine's disks.
-	Storage     string            `json:"storage"`
-	Disks       map[string]Disk   `json:"disks"`
-	Hardware    Hardware          `json:"hardware"`
-	OnBoot      *bool             `json:"onBoot"`
-	Tags        []string          `json:"tags"`
-	Description string            `json:"description"`
-	Labels      map[string]string `json:"labels"`
+// Scheduling is what Kubernetes knows of a node beside its machine.
+type Scheduling struct {
+	// Labels are those of the Kubernetes Node.
+	Labels map[string]string `json:"labels"`
 	// Taints are written key=value:Effect or key:Effect.
 	Taints []string `json:"taints"`
-}
-
-// Disk is a data disk. It outlives its machine.
-type Disk struct {
-	Size    string `json:"size"`
-	Storage string `json:"storage"`
-	// Mount is required unless the disk is named longhorn or etcd.
-	Mount string `json:"mount"`
-}
-
-// Hardware holds the virtual hardware that most stacks leave alone.
-type Hardware struct {
-	Sockets *int `json:"sockets"`
-	// MaxCPUs leaves room to plug CPUs into a running machine.
-	MaxCPUs *int   `json:"maxCpus"`
-	CPUType string `json:"cpuType"`
-	// Balloon is the least memory that the host may leave the machine.
-	Balloon string `json:"balloon"`
-	Agent   *bool  `json:"agent"`
-	// Firmware is bios or uefi.
-	Firmware string `json:"firmware"`
-	Machine  string `json:"machine"`
 }

@@ -47,7 +47,7 @@ func Keys() []string {
 func Fields(t reflect.Type) map[string]reflect.StructField {
 	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
-		if !field.Anonymous {
+		if !field.Anonymous && field.Tag.Get("json") != "-" {
 			fields[field.Tag.Get("json")] = field
 		}
 	}
@@ -84,6 +84,9 @@ func (d *decoder) decode(path Path, value any, into reflect.Value) {
 	if credential, ok := into.Addr().Interface().(*Credential); ok {
 		d.credential(path, value, credential)
 		return
+	}
+	if text, isText := value.(string); isText && into.Type() == reflect.TypeFor[Command]() {
+		value = map[string]any{"run": text}
 	}
 	switch into.Kind() {
 	case reflect.Pointer:
