@@ -67,7 +67,9 @@ type foundation struct {
 	owner    pulumi.StringOutput
 	keys     *keysResource
 	networks map[string]pulumi.Resource
-	err      error
+	// reservations are the addresses in IPAM, by machine name or "cluster NAME".
+	reservations map[string]pulumi.Resource
+	err          error
 }
 
 // newFoundation registers the Plan. All else takes its id as the owner, and so waits for its verdict.
