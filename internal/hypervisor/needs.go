@@ -1,10 +1,13 @@
 package hypervisor
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 
+	"github.com/k3svm/k3svm/internal/download"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/progress"
 	"github.com/k3svm/k3svm/internal/spec"
@@ -24,6 +27,40 @@ type Need struct {
 	Path, ImagePath spec.Path
 	// Before is the machine as it was planned until now. It is nil for a new one.
 	Before *Machine
+}
+
+func (n Need) isGuest() bool { return n.Path == (plan.Guest{Machine: n.Machine.Machine}).Path() }
+
+// IDPath is the key that sets the machine's VM id.
+func (n Need) IDPath() spec.Path {
+	if n.isGuest() {
+		return n.Path.Key("vmId")
+	}
+	return n.Path.Key("firstVmId")
+}
+
+// Rename says how to give the machine another name.
+func (n Need) Rename() string {
+	if n.isGuest() {
+		return "Choose another name"
+	}
+	return "Set another namePrefix"
+}
+
+// ISOKey starts the name of the stored ISO that a machine needs. It comes from the config alone,
+// so a machine that has its ISO doesn't depend on the source still being there.
+func (m Machine) ISOKey() string {
+	return fmt.Sprintf("%.4x-", sha256.Sum256([]byte(cmp.Or(string(m.Image.Checksum), m.Image.ISO))))
+}
+
+// ISO finds a machine's installer, and the name to store it under. The name follows the content too,
+// so a new machine never gets an earlier file of the same path.
+func (m Machine) ISO(ctx context.Context) (file download.File, name string, err error) {
+	if file, err = download.Image(ctx, plan.Image{Source: m.Image.ISO, Checksum: m.Image.Checksum}); err != nil {
+		return file, "", err
+	}
+	_, digest := file.Checksum.Split()
+	return file, m.ISOKey() + digest[:16] + ".iso", nil
 }
 
 // Bridged lists the existing networks that the machines attach to.
@@ -71,8 +108,13 @@ func (n Needs) MoreSpace() map[string]plan.Size {
 	return more
 }
 
-// installedSize is about what a node writes to a thin OS disk by the time it is Ready.
-const installedSize = 4 * plan.GiB
+// installedSize is about what a machine writes to a thin OS disk by the time it is ready.
+func (m Machine) installedSize() plan.Size {
+	if m.Container != nil {
+		return plan.GiB
+	}
+	return 4 * plan.GiB
+}
 
 // CheckMemory refuses machines that the host's memory could never hold. Memory that is merely in use
 // only earns a warning, since much of it may be cache.
@@ -88,7 +130,7 @@ func (n Needs) CheckMemory(ctx context.Context, host plan.Hypervisor, total, ava
 	return problems
 }
 
-// CheckSpace refuses disks that don't fit. Thin disks need room only for what a node writes at first.
+// CheckSpace refuses disks that don't fit. Thin disks need room only for what a machine writes at first.
 func (n Needs) CheckSpace(ctx context.Context, host plan.Hypervisor, storage string, available plan.Size, thin bool) spec.Problems {
 	var problems spec.Problems
 	promised := n.MoreSpace()[storage]
@@ -97,7 +139,7 @@ func (n Needs) CheckSpace(ctx context.Context, host plan.Hypervisor, storage str
 		needed = 0
 		for _, need := range n.Machines {
 			if need.Before == nil && need.OSDisk.Storage == storage {
-				needed += installedSize
+				needed += need.installedSize()
 			}
 		}
 	}

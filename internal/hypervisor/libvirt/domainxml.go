@@ -16,7 +16,7 @@ import (
 const (
 	agentChannel = "org.qemu.guest_agent.0"
 	osTarget     = "vda"
-	seedTarget   = "sda"
+	cdTarget     = "sda"
 )
 
 // newDomain is a machine without its hardware and data disks, which are laid over new and old domains alike.
@@ -31,7 +31,7 @@ func newDomain(m hypervisor.Machine, owner, osFile, seedFile string) libvirtxml.
 		Features: &libvirtxml.DomainFeatureList{ACPI: &libvirtxml.DomainFeature{}, APIC: &libvirtxml.DomainFeatureAPIC{}},
 		Clock:    &libvirtxml.DomainClock{Offset: "utc"},
 		Devices: &libvirtxml.DomainDeviceList{
-			Disks: []libvirtxml.DomainDisk{osDisk, seedDrive(seedFile)},
+			Disks: []libvirtxml.DomainDisk{osDisk, cdDrive(seedFile)},
 			// Cloud kernels lack AHCI, and SCSI takes new disks while the machine runs.
 			Controllers: []libvirtxml.DomainController{{Type: "scsi", Model: "virtio-scsi"}, {Type: "usb", Model: "none"}},
 			Serials:     []libvirtxml.DomainSerial{{Source: &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}}}},
@@ -46,6 +46,9 @@ func newDomain(m hypervisor.Machine, owner, osFile, seedFile string) libvirtxml.
 	}
 	for _, nic := range m.NICs {
 		domain.Devices.Interfaces = append(domain.Devices.Interfaces, networkCard(nic, m.Networks[nic.Network]))
+	}
+	if m.Image.IsInstaller() {
+		equipForInstaller(&domain)
 	}
 	return domain
 }
@@ -69,17 +72,25 @@ func fileDisk(file, target, bus string) libvirtxml.DomainDisk {
 	return libvirtxml.DomainDisk{
 		Device: "disk",
 		Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "qcow2", Discard: "unmap"},
-		Source: &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: file}},
+		Source: medium(file),
 		Target: &libvirtxml.DomainDiskTarget{Dev: target, Bus: bus},
 	}
 }
 
-// seedDrive is empty if file is.
-func seedDrive(file string) libvirtxml.DomainDisk {
-	drive := fileDisk(file, seedTarget, "scsi")
+// cdDrive is empty if file is.
+func cdDrive(file string) libvirtxml.DomainDisk {
+	drive := fileDisk(file, cdTarget, "scsi")
 	drive.Device, drive.ReadOnly = "cdrom", &libvirtxml.DomainDiskReadOnly{}
 	drive.Driver = &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "raw"}
 	return drive
+}
+
+// medium is what a drive holds: nothing if file is empty.
+func medium(file string) *libvirtxml.DomainDiskSource {
+	if file == "" {
+		return nil
+	}
+	return &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: file}}
 }
 
 // dataDisk takes the first SCSI unit that the domain leaves free.

@@ -17,17 +17,23 @@ import (
 
 func (s session) basePrefix() string { return "base." + s.owner + ".image-" }
 
-// createOSDisk lays a thin overlay on the base image, which it stores first if need be.
-func (d *Driver) createOSDisk(ctx context.Context, m hypervisor.Machine) error {
-	image, err := download.Image(ctx, m.Image)
-	if err != nil {
-		return err
+// createOSDisk lays a thin overlay on the base image, which it stores first if need be. An installer's disk is blank.
+func (d *Driver) createOSDisk(ctx context.Context, m hypervisor.Machine) (err error) {
+	var image download.File
+	if !m.Image.IsInstaller() {
+		if image, err = download.Image(ctx, m.Image); err != nil {
+			return err
+		}
+		progress.Status(ctx, "waiting for %s", image.Name())
 	}
-	progress.Status(ctx, "waiting for %s", image.Name())
 	return d.changeStorage(ctx, "making the OS disk of "+m.Name, func(s session) error {
 		pool := m.OSDisk.Storage
 		// A disk whose domain was undefined by hand may hold the only copy of etcd, so the new domain boots from it.
 		if size, err := s.volumeSize(pool, s.osVolume(m.Name)); err != nil || size != 0 {
+			return err
+		}
+		if m.Image.IsInstaller() {
+			_, err := s.createVolume(pool, s.osVolume(m.Name), "qcow2", m.OSDisk.Size.Bytes(), nil)
 			return err
 		}
 		base, err := s.ensureBase(ctx, pool, image)

@@ -97,12 +97,20 @@ func (d *Driver) EnsureMachine(ctx context.Context, m hypervisor.Machine) error 
 	}
 	return d.changeStorage(ctx, "defining machine "+m.Name, func(s session) error {
 		if dom == nil {
-			osFile, osErr := s.volumePath(m.OSDisk.Storage, s.osVolume(m.Name))
-			seedFile, seedErr := s.volumePath(m.Seed().Storage, s.seedVolume(m.Name))
-			if err := errors.Join(osErr, seedErr); err != nil {
+			osFile, err := s.volumePath(m.OSDisk.Storage, s.osVolume(m.Name))
+			var seedFile string
+			if err == nil && !m.Image.IsInstaller() {
+				seedFile, err = s.volumePath(m.Seed().Storage, s.seedVolume(m.Name))
+			}
+			if err != nil {
 				return err
 			}
 			dom = &domain{defined: newDomain(m, s.owner, osFile, seedFile)}
+		}
+		if m.Image.IsInstaller() {
+			if err := s.setInstaller(ctx, dom, m); err != nil {
+				return err
+			}
 		}
 		setHardware(&dom.defined, m.Hardware, d.host.Libvirt.Emulation)
 		dom.defined.Description = description(m)
@@ -116,6 +124,7 @@ func (d *Driver) EnsureMachine(ctx context.Context, m hypervisor.Machine) error 
 		return errors.Join(
 			s.DomainSetAutostart(handle, map[bool]int32{true: 1}[m.OnBoot]),
 			s.grow(m.Name, m.OSDisk.Storage, s.osVolume(m.Name), m.OSDisk.Size),
+			s.deleteUnusedISOs(m.OSDisk.Storage),
 		)
 	})
 }
@@ -157,7 +166,7 @@ func (d *Driver) Inspect(ctx context.Context, m hypervisor.Machine) (hypervisor.
 			Presence:  hypervisor.Presence{Exists: true, Running: dom.state == virt.DomainRunning},
 			FirstBoot: findDisk(&dom.defined, s.seedVolume(m.Name)) != nil,
 			Drift:     differences(&wanted, &dom.defined),
-			Pending:   dom.live != nil && len(differences(&dom.defined, dom.live)) > 0,
+			Pending:   dom.live != nil && (len(differences(&dom.defined, dom.live)) > 0 || netboots(&dom.defined) != netboots(dom.live)),
 			Disks:     s.dataDisks(&dom.defined),
 		}
 		autostart, err := s.DomainGetAutostart(dom.handle)
@@ -166,6 +175,10 @@ func (d *Driver) Inspect(ctx context.Context, m hypervisor.Machine) (hypervisor.
 		}
 		status.Note("onBoot", (autostart == 1) != m.OnBoot)
 		status.Note("description", dom.defined.Description != description(m))
+		if m.Image.IsInstaller() {
+			status.Note("iso", !s.holdsISO(&dom.defined, m))
+			status.Note("netboot", netboots(&dom.defined) != m.Image.Netboot)
+		}
 		status.OSDisk, err = s.volumeSize(m.OSDisk.Storage, s.osVolume(m.Name))
 		return status, err
 	})
@@ -215,17 +228,22 @@ func (d *Driver) EjectSeed(ctx context.Context, name string) error {
 		if drive == nil {
 			return nil
 		}
-		drive.Source = nil
-		text, err := drive.Marshal()
-		if err != nil {
-			return err
-		}
-		flags := virt.DomainDeviceModifyConfig | virt.DomainDeviceModifyForce
+		flags := virt.DomainDeviceModifyConfig
 		if dom.live != nil {
 			flags |= virt.DomainDeviceModifyLive
 		}
-		return s.DomainUpdateDeviceFlags(dom.handle, text, flags)
+		return s.changeMedium(dom, *drive, "", flags)
 	})
+}
+
+// changeMedium overrides a guest that has locked the tray.
+func (s session) changeMedium(dom *domain, drive libvirtxml.DomainDisk, file string, flags virt.DomainDeviceModifyFlags) error {
+	drive.Source, drive.BackingStore = medium(file), nil
+	text, err := drive.Marshal()
+	if err != nil {
+		return err
+	}
+	return s.DomainUpdateDeviceFlags(dom.handle, text, flags|virt.DomainDeviceModifyForce)
 }
 
 // Detach takes a data disk out of a stopped machine.
@@ -242,7 +260,7 @@ func (d *Driver) Detach(ctx context.Context, machine, disk string) error {
 	})
 }
 
-// DeleteMachine removes the domain, its OS disk, and a base image that nothing else rests on.
+// DeleteMachine removes the domain, its OS disk, and a base image or ISO that nothing else uses.
 func (d *Driver) DeleteMachine(ctx context.Context, m hypervisor.Machine) error {
 	err := d.withDomain(ctx, "deleting", m.Name, func(s session, dom *domain) error {
 		if dom.live != nil {
@@ -259,6 +277,6 @@ func (d *Driver) DeleteMachine(ctx context.Context, m hypervisor.Machine) error 
 		if err := s.deleteVolume(m.OSDisk.Storage, s.osVolume(m.Name)); err != nil {
 			return err
 		}
-		return s.deleteUnusedBases(m.OSDisk.Storage)
+		return errors.Join(s.deleteUnusedBases(m.OSDisk.Storage), s.deleteUnusedISOs(m.OSDisk.Storage))
 	})
 }

@@ -174,7 +174,7 @@ func (p *preflight) names(context.Context) error {
 			return err
 		}
 		if dom != nil && !dom.ours {
-			p.Add(need.Path, fmt.Sprintf("%s has a domain named %s that this stack didn't make.", p.host.Name, need.Name), "Set another namePrefix, or remove that domain.")
+			p.Add(need.Path, fmt.Sprintf("%s has a domain named %s that this stack didn't make.", p.host.Name, need.Name), need.Rename()+", or remove that domain.")
 		}
 	}
 	return nil

@@ -164,7 +164,7 @@ func (d *Driver) await(ctx context.Context, upid string) error {
 		return nil
 	}
 	node, kind := parts[1], parts[5]
-	path := fmt.Sprintf("/nodes/%s/tasks/%s", node, url.PathEscape(upid))
+	path := taskPath(node, upid)
 	var status struct{ Status, ExitStatus string }
 	var log taskLog
 	started := time.Now()
@@ -177,28 +177,34 @@ func (d *Driver) await(ctx context.Context, upid string) error {
 		}
 		// A download or a clone logs how far it is.
 		if time.Since(started) > 5*time.Second {
-			log.read(ctx, d, path)
+			_ = log.read(ctx, d, path)
 		}
 		return errors.New(cmp.Or(log.last(1), "it runs"))
 	})
 	if err != nil || status.ExitStatus == "OK" || strings.HasPrefix(status.ExitStatus, "WARNINGS") {
 		return err
 	}
-	log.read(ctx, d, path)
+	// Without a log, the error still has the task's status.
+	_ = log.read(ctx, d, path)
 	return fmt.Errorf("the %s task on %s failed: %s\nIts log ends:\n%s", kind, node, status.ExitStatus, log.last(15))
+}
+
+func taskPath(node, upid string) string {
+	return fmt.Sprintf("/nodes/%s/tasks/%s", node, url.PathEscape(upid))
 }
 
 type taskLog []string
 
-// read appends the lines that are new. Without a log, the error still has the task's status.
-func (l *taskLog) read(ctx context.Context, d *Driver, path string) {
-	lines, _ := get[[]struct{ T string }](ctx, d, path+"/log", params{"start": strconv.Itoa(len(*l)), "limit": "5000"})
+// read appends the lines that are new.
+func (l *taskLog) read(ctx context.Context, d *Driver, path string) error {
+	lines, err := get[[]struct{ T string }](ctx, d, path+"/log", params{"start": strconv.Itoa(len(*l)), "limit": "5000"})
 	for _, line := range lines {
 		// This is what Proxmox answers for a range with no lines.
 		if line.T != "no content" {
 			*l = append(*l, line.T)
 		}
 	}
+	return err
 }
 
 func (l taskLog) last(n int) string { return strings.Join(l[max(0, len(l)-n):], "\n") }

@@ -90,9 +90,9 @@ func (d *Driver) allocate(ctx context.Context, node string, disk hypervisor.Disk
 		return err
 	}
 	defer unlock()
-	keeper, err := d.ensureVM(ctx, d.keeperName(), 0, func(id int) error {
+	keeper, err := d.ensureVM(ctx, qemu, d.keeperName(), 0, func(id int) error {
 		return d.send(ctx, http.MethodPost, fmt.Sprintf("/nodes/%s/qemu", d.node), params{
-			"vmid": strconv.Itoa(id), "name": "k3svm-disks-" + d.owner, "tags": "k3svm", "memory": "16", "protection": "1",
+			"vmid": strconv.Itoa(id), "name": "k3svm-disks-" + d.owner, "tags": ourTag, "memory": "16", "protection": "1",
 			"description": mark{owner: d.owner, machine: d.keeperName(), id: id}.under(keeperDescription),
 		})
 	})
@@ -131,7 +131,7 @@ func (d *Driver) grow(ctx context.Context, v *vm, slot string, size plan.Size) e
 	if driveSize(v.drives()[slot]) >= size {
 		return nil
 	}
-	return d.send(ctx, http.MethodPut, v.path("/resize"), params{"disk": slot, "size": gibibytes(size)})
+	return againIf(d.send(ctx, http.MethodPut, v.path("/resize"), params{"disk": slot, "size": gibibytes(size)}), "already at specified size")
 }
 
 // DiskSize returns 0 for a disk that is gone.

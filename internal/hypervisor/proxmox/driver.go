@@ -149,6 +149,9 @@ func (*Driver) DeleteNetwork(context.Context, string) error { return errNoNAT }
 func (d *Driver) WatchConsole(_ context.Context, name string) func() string {
 	return func() string {
 		at, _ := d.known(name)
+		if at.kind == lxc {
+			return fmt.Sprintf("Look inside with `pct enter %d` on %s.", at.id, at.node)
+		}
 		return fmt.Sprintf("Look at its serial console with `qm terminal %d` on %s.", at.id, at.node)
 	}
 }

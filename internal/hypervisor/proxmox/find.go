@@ -12,45 +12,72 @@ import (
 
 	pve "github.com/luthermonson/go-proxmox"
 
+	"github.com/k3svm/k3svm/internal/hypervisor"
 	"github.com/k3svm/k3svm/internal/once"
 )
 
-// mark is the last line of the description of each VM that we make. It names the VM's own id,
+// mark is the last line of the description of each VM and container that we make. It names the guest's own id,
 // so that a clone made by hand is not ours.
 type mark struct {
 	owner, machine string
 	id             int
-	// image is the base image's file, which is kept while a VM names it.
+	// image is the base image, ISO or container template that we stored, which is kept while a guest names it.
 	image  string
 	booted bool
+	// hostKey is the fingerprint that a container was made with, until it has booted.
+	hostKey string
 }
 
-var markPattern = regexp.MustCompile(`(?m)^k3svm: stack=(\w+) machine=(\S+) vmid=(\d+) image=(\S*) booted=(true|false)\s*\z`)
+var markPattern = regexp.MustCompile(`(?m)^k3svm: stack=(\w+) machine=(\S+) vmid=(\d+) image=(\S*) booted=(true|false)(?: hostkey=(\S+))?\s*\z`)
 
 func (m mark) under(description string) string {
-	return fmt.Sprintf("%s\n\nk3svm: stack=%s machine=%s vmid=%d image=%s booted=%t", description, m.owner, m.machine, m.id, m.image, m.booted)
+	description += fmt.Sprintf("\n\nk3svm: stack=%s machine=%s vmid=%d image=%s booted=%t", m.owner, m.machine, m.id, m.image, m.booted)
+	if m.hostKey != "" {
+		description += " hostkey=" + m.hostKey
+	}
+	return description
 }
 
 func readMark(description string) (text string, m mark) {
-	at := markPattern.FindStringSubmatchIndex(description)
-	if at == nil {
+	group := markPattern.FindStringSubmatch(description)
+	if group == nil {
 		return description, mark{}
 	}
-	group := func(i int) string { return description[at[2*i]:at[2*i+1]] }
-	id, _ := strconv.Atoi(group(3))
-	return strings.TrimSpace(description[:at[0]]), mark{group(1), group(2), id, group(4), group(5) == "true"}
+	id, _ := strconv.Atoi(group[3])
+	return strings.TrimSpace(strings.TrimSuffix(description, group[0])), mark{group[1], group[2], id, group[4], group[5] == "true", group[6]}
+}
+
+// The kinds of guest, as the API's paths spell them. They share one range of ids.
+const (
+	qemu = "qemu"
+	lxc  = "lxc"
+)
+
+func kindOf(m hypervisor.Machine) string {
+	if m.Container != nil {
+		return lxc
+	}
+	return qemu
 }
 
 type place struct {
 	node string
+	kind string
 	id   int
 }
 
 func (p place) path(rest string) string {
-	return fmt.Sprintf("/nodes/%s/qemu/%d%s", p.node, p.id, rest)
+	return fmt.Sprintf("/nodes/%s/%s/%d%s", p.node, p.kind, p.id, rest)
 }
 
-// vm is a VM's config with its pending values laid over it.
+func (p place) String() string {
+	if p.kind == lxc {
+		return fmt.Sprint("container ", p.id)
+	}
+	return fmt.Sprint("VM ", p.id)
+}
+
+// vm is the config of a VM or a container, with its pending values laid over it.
 type vm struct {
 	place
 	config map[string]text
@@ -69,13 +96,15 @@ type registry struct {
 	locks once.Locks[string]
 	// imports counts the machines that are being made from each image.
 	imports map[string]int
+	// downloaded holds the container templates that are ours, whether or not a mark says so yet. The images lock guards it.
+	downloaded map[string]bool
 }
 
 var registries once.Results[[2]string, *registry]
 
 func registryFor(endpoint, owner string) *registry {
 	r, _ := registries.Get([2]string{endpoint, owner}, func() (*registry, error) {
-		return &registry{places: map[string]place{}, marks: map[int]mark{}, imports: map[string]int{}}, nil
+		return &registry{places: map[string]place{}, marks: map[int]mark{}, imports: map[string]int{}, downloaded: map[string]bool{}}, nil
 	})
 	return r
 }
@@ -111,16 +140,16 @@ func (r *registry) forget(id int) {
 
 // listed is a guest as /cluster/resources has it. Name and tags lag by some seconds, and are missing while its node is down.
 type listed struct {
-	VMID                   int
-	Node, Name, Type, Tags string
-	Template               text
+	VMID                         int
+	Node, Name, Type, Tags, Lock string
+	Template                     text
 }
 
-func (l listed) place() place { return place{l.Node, l.VMID} }
+func (l listed) place() place { return place{l.Node, l.Type, l.VMID} }
 
 // mayBeOurs spares us reading the config of every guest in a large cluster.
 func (l listed) mayBeOurs() bool {
-	return l.Type == "qemu" && (l.Name == "" || slices.Contains(splitTags(l.Tags), "k3svm"))
+	return l.Name == "" || slices.Contains(splitTags(l.Tags), ourTag)
 }
 
 func (d *Driver) guests(ctx context.Context) ([]listed, error) {
@@ -150,7 +179,7 @@ func (d *Driver) read(ctx context.Context, at place) (*vm, error) {
 // isBeingMade is true while a VM's config is only a lock, which says nothing of whose it is.
 func (v *vm) isBeingMade() bool { return v.get("lock") == "create" || v.get("lock") == "clone" }
 
-// find returns the stack's VM of that name, wherever it is, or nil if it is certain that there is none.
+// find returns the stack's VM or container of that name, wherever it is, or nil if it is certain that there is none.
 // likelyID is the id that it should have, or 0.
 func (d *Driver) find(ctx context.Context, name string, likelyID int) (*vm, error) {
 	if at, isKnown := d.known(name); isKnown {
@@ -163,14 +192,14 @@ func (d *Driver) find(ctx context.Context, name string, likelyID int) (*vm, erro
 	if err != nil {
 		return nil, err
 	}
-	isLikely := func(g listed) bool { return g.Type == "qemu" && (g.VMID == likelyID || g.Name == name) }
+	isLikely := func(g listed) bool { return g.VMID == likelyID || g.Name == name }
 	var others []listed
 	for _, g := range guests {
 		if m, isRead := d.markOf(g.VMID); isLikely(g) || m.machine == name {
 			if v, err := d.readIfNamed(ctx, g, name); err != nil || v != nil {
 				return v, err
 			}
-		} else if !isRead && g.mayBeOurs() && !claims.heldForOther(g.VMID, d.owner, name) {
+		} else if !isRead && g.mayBeOurs() && !claims.heldForOther(g.VMID, d.claimant(name)) {
 			others = append(others, g)
 		}
 	}
@@ -189,11 +218,11 @@ func (d *Driver) readIfNamed(ctx context.Context, g listed, name string) (*vm, e
 	case err != nil:
 		return nil, err
 	case v == nil && g.Name == name:
-		return nil, fmt.Errorf("VM %d has just moved or gone: %w", g.VMID, errAgain)
+		return nil, fmt.Errorf("%s has just moved or gone: %w", g.place(), errAgain)
 	case v == nil:
 		return nil, nil
 	case v.isBeingMade() && v.node == d.node:
-		return nil, fmt.Errorf("VM %d is being made: %w", g.VMID, errAgain)
+		return nil, fmt.Errorf("%s is being made: %w", g.place(), errAgain)
 	case v.mark.machine == name:
 		return v, nil
 	default:

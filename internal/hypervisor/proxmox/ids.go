@@ -17,20 +17,23 @@ import (
 // It spans all endpoints: two of them may lead to one cluster.
 type idClaims struct {
 	mu      sync.Mutex
-	holders map[int]string
+	holders map[int]claimant
 }
 
-var claims = idClaims{holders: map[int]string{}}
+var claims = idClaims{holders: map[int]claimant{}}
 
-func holder(owner, name string) string { return owner + "/" + name }
+// claimant is the machine that an id is for.
+type claimant struct{ endpoint, owner, name string }
 
-func (c *idClaims) take(id int, owner, name string) bool {
+func (d *Driver) claimant(name string) claimant { return claimant{d.endpoint, d.owner, name} }
+
+func (c *idClaims) take(id int, by claimant) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, held := c.holders[id]; held {
 		return false
 	}
-	c.holders[id] = holder(owner, name)
+	c.holders[id] = by
 	return true
 }
 
@@ -40,11 +43,12 @@ func (c *idClaims) release(id int) {
 	delete(c.holders, id)
 }
 
-func (c *idClaims) heldForOther(id int, owner, name string) bool {
+// heldForOther counts only the same endpoint: behind another, the id may be that of a different guest.
+func (c *idClaims) heldForOther(id int, than claimant) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	held, isHeld := c.holders[id]
-	return isHeld && held != holder(owner, name)
+	return isHeld && held.endpoint == than.endpoint && held != than
 }
 
 // isFree also knows of guests that the token can't see.
@@ -72,7 +76,7 @@ func (d *Driver) freeID(ctx context.Context, name string) (int, error) {
 	}
 	for id := int(next.int()); ; id++ {
 		declared := slices.ContainsFunc(d.host.Proxmox.DeclaredIDs, func(r plan.IDRange) bool { return r.First <= id && id <= r.Last })
-		if declared || used[id] || !claims.take(id, d.owner, name) {
+		if declared || used[id] || !claims.take(id, d.claimant(name)) {
 			continue
 		}
 		if free, err := d.isFree(ctx, id); err != nil || free {
@@ -81,13 +85,13 @@ func (d *Driver) freeID(ctx context.Context, name string) (int, error) {
 	}
 }
 
-// ensureVM returns the stack's VM of that name, and has create make it if there is none. Every attempt
-// uses the same id, so one whose answer was lost can't be followed by a second VM.
-func (d *Driver) ensureVM(ctx context.Context, name string, fixedID int, create func(id int) error) (*vm, error) {
+// ensureVM returns the stack's guest of that name, and has create make it if there is none. Every attempt
+// uses the same id, so one whose answer was lost can't be followed by a second guest.
+func (d *Driver) ensureVM(ctx context.Context, kind, name string, fixedID int, create func(id int) error) (*vm, error) {
 	id := fixedID
 	defer func() { claims.release(id) }()
-	claims.take(id, d.owner, name)
-	return step(ctx, d, "making VM "+name, func() (*vm, error) {
+	claims.take(id, d.claimant(name))
+	return step(ctx, d, "making "+name, func() (*vm, error) {
 		if v, err := d.find(ctx, name, id); err != nil || v != nil {
 			return v, err
 		}
@@ -119,9 +123,10 @@ func (d *Driver) ensureVM(ctx context.Context, name string, fixedID int, create 
 		if err := create(id); err != nil {
 			return nil, againIf(err, "already exists")
 		}
-		v, err := d.read(ctx, place{d.node, id})
+		at := place{d.node, kind, id}
+		v, err := d.read(ctx, at)
 		if err == nil && (v == nil || v.mark.machine != name) {
-			err = fmt.Errorf("VM %d is not there after it was made", id)
+			err = fmt.Errorf("%s is not there after it was made", at)
 		}
 		return v, err
 	})

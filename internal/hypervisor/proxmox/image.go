@@ -19,6 +19,19 @@ const imagesLock = "images"
 
 func (d *Driver) imagePrefix() string { return "k3svm-" + d.owner + "-image-" }
 
+// isoPrefix has a dot, which keeps it apart from the seed of a machine whose name starts with "installer".
+func (d *Driver) isoPrefix() string { return "k3svm-" + d.owner + "-installer." }
+
+func (d *Driver) imageFile(image download.File, extension string) string {
+	_, digest := image.Checksum.Split()
+	return d.imagePrefix() + digest[:16] + extension
+}
+
+// storedID is the volume id of a file on the image storage.
+func (d *Driver) storedID(content, file string) string {
+	return d.host.Proxmox.ImageStorage + ":" + content + "/" + file
+}
+
 var headers once.Results[string, download.DiskImage]
 
 // importImage makes a VM whose OS disk is a copy of the image.
@@ -32,30 +45,21 @@ func (d *Driver) importImage(ctx context.Context, m hypervisor.Machine, id int) 
 		return exhaustedError{err}
 	}
 	// Proxmox goes by the extension, so Ubuntu's .img has to be stored as the qcow2 that it is.
-	_, digest := image.Checksum.Split()
-	file := d.imagePrefix() + digest[:16] + "." + header.Format
+	file := d.imageFile(image, "."+header.Format)
+	return d.withImage(ctx, image, "import", file, func() error {
+		disk := fmt.Sprintf("%s:0,import-from=%s%s", m.OSDisk.Storage, d.storedID("import", file), diskOptions)
+		return d.create(ctx, m, id, file, params{osSlot: disk, "boot": "order=" + osSlot})
+	})
+}
+
+// withImage stores an image, and keeps it while use gives a guest the mark that names it.
+func (d *Driver) withImage(ctx context.Context, image download.File, content, file string, use func() error) error {
 	d.countImport(file, 1)
 	defer d.countImport(file, -1)
-	if err := d.ensureImage(ctx, image, file); err != nil {
+	if err := d.ensureImage(ctx, image, content, file); err != nil {
 		return err
 	}
-
-	body := options(m, mark{owner: d.owner, machine: m.Name, id: id, image: file})
-	for key, value := range body {
-		if value == "" {
-			delete(body, key)
-		}
-	}
-	body["vmid"], body["boot"] = strconv.Itoa(id), "order="+osSlot
-	body[osSlot] = fmt.Sprintf("%s:0,import-from=%s:import/%s%s", m.OSDisk.Storage, d.host.Proxmox.ImageStorage, file, diskOptions)
-	return d.writing(ctx, func() error {
-		if err := d.send(ctx, http.MethodPost, fmt.Sprintf("/nodes/%s/qemu", d.node), body); err != nil {
-			return err
-		}
-		// Reading it records its claim on the image before ours ends.
-		_, err := d.read(ctx, place{d.node, id})
-		return err
-	})
+	return use()
 }
 
 func (r *registry) countImport(file string, change int) {
@@ -71,7 +75,7 @@ func (r *registry) isImporting(file string) bool {
 }
 
 // ensureImage has the host download the image and verify it, or uploads a local one.
-func (d *Driver) ensureImage(ctx context.Context, image download.File, file string) error {
+func (d *Driver) ensureImage(ctx context.Context, image download.File, content, file string) error {
 	progress.Status(ctx, "waiting for %s", image.Name())
 	unlock, err := d.locks.Lock(ctx, imagesLock)
 	if err != nil {
@@ -79,24 +83,24 @@ func (d *Driver) ensureImage(ctx context.Context, image download.File, file stri
 	}
 	defer unlock()
 	storage := d.host.Proxmox.ImageStorage
-	stored, err := d.findVolume(ctx, d.node, storage, "import", func(name string) bool { return name == file })
+	stored, err := d.findVolume(ctx, d.node, storage, content, func(name string) bool { return name == file })
 	if err != nil || stored != nil {
 		return err
 	}
 	if plan.IsURL(image.Source) {
-		body := params{"content": "import", "filename": file, "url": image.Source}
+		body := params{"content": content, "filename": file, "url": image.Source}
 		body["checksum-algorithm"], body["checksum"] = image.Checksum.Split()
 		return d.send(ctx, http.MethodPost, fmt.Sprintf("/nodes/%s/storage/%s/download-url", d.node, storage), body)
 	}
-	content, size, err := image.Open(ctx)
+	opened, size, err := image.Open(ctx)
 	if err != nil {
 		return err
 	}
-	defer content.Close()
-	return d.upload(ctx, "import", file, progress.Meter(ctx, "uploading "+image.Name(), size, content), size, image.Checksum)
+	defer opened.Close()
+	return d.upload(ctx, content, file, progress.Meter(ctx, "uploading "+image.Name(), size, opened), size, image.Checksum)
 }
 
-// deleteUnusedImages keeps an image while a machine on this node, or with shared storage on any, was made from it.
+// deleteUnusedImages keeps an image, ISO or template archive while a machine on this node, or with shared storage on any, was made from it.
 func (d *Driver) deleteUnusedImages(ctx context.Context) error {
 	unlock, err := d.locks.Lock(ctx, imagesLock)
 	if err != nil {
@@ -105,15 +109,22 @@ func (d *Driver) deleteUnusedImages(ctx context.Context) error {
 	defer unlock()
 	storages, err := d.storages(ctx, d.node)
 	storage := storages[d.host.Proxmox.ImageStorage]
-	if err != nil || !strings.Contains(storage.Content, "import") {
-		return err
-	}
-	images, err := get[[]volume](ctx, d, contentPath(d.node, storage.Storage), params{"content": "import"})
 	if err != nil {
 		return err
 	}
+	var images []volume
+	for content, prefix := range plan.Sorted(params{"import": d.imagePrefix(), "vztmpl": d.imagePrefix(), "iso": d.isoPrefix()}) {
+		if !strings.Contains(storage.Content, content) {
+			continue
+		}
+		all, err := get[[]volume](ctx, d, contentPath(d.node, storage.Storage), params{"content": content})
+		if err != nil {
+			return err
+		}
+		images = append(images, slices.DeleteFunc(all, func(v volume) bool { return !strings.HasPrefix(v.file(), prefix) })...)
+	}
 	for _, image := range images {
-		if !strings.HasPrefix(image.file(), d.imagePrefix()) || d.isImporting(image.file()) {
+		if d.isImporting(image.file()) {
 			continue
 		}
 		marks, err := d.all(ctx)
@@ -138,7 +149,7 @@ func (d *Driver) findTemplate(ctx context.Context, template string) (listed, err
 		return listed{}, err
 	}
 	matches := slices.DeleteFunc(guests, func(g listed) bool {
-		return g.Type != "qemu" || g.Template != "1" || g.Name != template && strconv.Itoa(g.VMID) != template
+		return g.Type != qemu || g.Template != "1" || g.Name != template && strconv.Itoa(g.VMID) != template
 	})
 	if local := slices.DeleteFunc(slices.Clone(matches), func(g listed) bool { return g.Node != d.node }); len(local) > 0 {
 		matches = local

@@ -3,14 +3,13 @@ package proxmox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-
-	pve "github.com/luthermonson/go-proxmox"
 
 	"github.com/k3svm/k3svm/internal/hypervisor"
 	"github.com/k3svm/k3svm/internal/plan"
@@ -46,7 +45,9 @@ func (d *Driver) configure(ctx context.Context, v *vm, changes params) error {
 	if len(unset) > 0 {
 		body["delete"] = strings.Join(unset, ",")
 	}
-	if err := d.send(ctx, http.MethodPost, v.path("/config"), body); err != nil {
+	// A VM's change may allocate disks, so it runs as a task. A container has no such call.
+	method := map[string]string{qemu: http.MethodPost, lxc: http.MethodPut}[v.kind]
+	if err := d.send(ctx, method, v.path("/config"), body); err != nil {
 		return err
 	}
 	updated, err := d.read(ctx, v.place)
@@ -57,51 +58,97 @@ func (d *Driver) configure(ctx context.Context, v *vm, changes params) error {
 	return nil
 }
 
-// EnsureMachine makes a VM, or brings one that exists into line.
+// EnsureMachine makes a VM or a container, or brings one that exists into line.
 func (d *Driver) EnsureMachine(ctx context.Context, m hypervisor.Machine) error {
-	_, err := d.ensureVM(ctx, m.Name, m.VMID, func(id int) error {
-		if err := d.checkNameFree(ctx, m.Name); err != nil {
-			return err
-		}
-		if m.Image.Template != "" {
-			return d.clone(ctx, m, id)
-		}
-		return d.importImage(ctx, m, id)
-	})
-	if err != nil {
+	if err := d.awaitNameless(ctx, m); err != nil {
 		return err
 	}
-	return d.withVM(ctx, "configuring", m.Name, func(v *vm) error {
-		wanted := options(m, v.mark)
-		if !v.mark.booted {
-			if err := d.joinPool(ctx, v); err != nil {
-				return err
-			}
-			// This is a call of its own: with protection on, no drive can be removed.
-			if err := d.configure(ctx, v, v.changes(params{"protection": ""})); err != nil {
-				return err
-			}
-			if err := d.configure(ctx, v, leftovers(v, wanted)); err != nil {
-				return err
-			}
-		}
-		changes := v.changes(wanted)
-		if !v.mark.booted {
-			maps.Copy(changes, d.firstBootDrives(v, m))
-		}
-		if err := d.addDataDisks(ctx, v, m, changes); err != nil {
+	_, err := d.ensureVM(ctx, kindOf(m), m.Name, m.VMID, func(id int) error {
+		if err := d.checkNameFree(ctx, shownName(m)); err != nil {
 			return err
 		}
-		if err := d.configure(ctx, v, changes); err != nil {
+		switch {
+		case m.Container != nil:
+			return d.createContainer(ctx, m, id)
+		case m.Image.IsInstaller():
+			return d.createBlank(ctx, m, id)
+		case m.Image.Template != "":
+			return d.clone(ctx, m, id)
+		default:
+			return d.importImage(ctx, m, id)
+		}
+	})
+	if err != nil {
+		return errors.Join(err, d.abandonTemplate(ctx, m))
+	}
+	return d.withVM(ctx, "configuring", m.Name, func(v *vm) error {
+		if v.kind != kindOf(m) {
+			return fmt.Errorf("it is %s, and a guest can't change its kind", v.place)
+		}
+		align := d.alignVM
+		switch {
+		case m.Container != nil:
+			align = d.alignContainer
+		case m.Image.IsInstaller():
+			align = d.alignInstaller
+		}
+		if err := align(ctx, v, m); err != nil {
 			return err
 		}
 		return d.growDisks(ctx, v, m)
 	})
 }
 
+// create makes a guest with the planned options and the further parameters.
+func (d *Driver) create(ctx context.Context, m hypervisor.Machine, id int, image string, more params) error {
+	body := d.options(m, mark{owner: d.owner, machine: m.Name, id: id, image: image})
+	maps.Copy(body, more)
+	maps.DeleteFunc(body, func(_, value string) bool { return value == "" })
+	body["vmid"] = strconv.Itoa(id)
+	return d.writing(ctx, func() error {
+		if err := d.send(ctx, http.MethodPost, fmt.Sprintf("/nodes/%s/%s", d.node, kindOf(m)), body); err != nil {
+			return err
+		}
+		// Reading it records its claim on the image before ours ends.
+		_, err := d.read(ctx, place{d.node, kindOf(m), id})
+		return err
+	})
+}
+
+// alignVM configures a VM that starts from a cloud image or a template.
+func (d *Driver) alignVM(ctx context.Context, v *vm, m hypervisor.Machine) error {
+	if v.mark.booted {
+		return d.setHardware(ctx, v, m, v.mark, nil)
+	}
+	if err := d.joinPool(ctx, v); err != nil {
+		return err
+	}
+	// This is a call of its own: with protection on, no drive can be removed.
+	if err := d.configure(ctx, v, v.changes(params{"protection": ""})); err != nil {
+		return err
+	}
+	if err := d.configure(ctx, v, leftovers(v, d.options(m, v.mark))); err != nil {
+		return err
+	}
+	return d.setHardware(ctx, v, m, v.mark, d.seedDrive(v, m))
+}
+
+// setHardware sends a VM's changed options, its missing disks and the further changes in one call.
+func (d *Driver) setHardware(ctx context.Context, v *vm, m hypervisor.Machine, mark mark, more params) error {
+	changes := v.changes(d.options(m, mark))
+	maps.Copy(changes, more)
+	if !v.mark.booted && m.Hardware.UEFI && v.get("efidisk0") == "" {
+		changes["efidisk0"] = m.OSDisk.Storage + ":1,efitype=4m,pre-enrolled-keys=0"
+	}
+	if err := d.addDataDisks(ctx, v, m, changes); err != nil {
+		return err
+	}
+	return d.configure(ctx, v, changes)
+}
+
 // joinPool is no part of the creation: one that fails at this step leaves its disks behind.
 func (d *Driver) joinPool(ctx context.Context, v *vm) error {
-	if d.host.Proxmox.Pool == "" {
+	if d.host.Proxmox.Pool == "" || v.mark.booted {
 		return nil
 	}
 	err := d.send(ctx, http.MethodPut, "/pools", params{"poolid": d.host.Proxmox.Pool, "vms": strconv.Itoa(v.id)})
@@ -109,6 +156,14 @@ func (d *Driver) joinPool(ctx context.Context, v *vm) error {
 		return nil
 	}
 	return err
+}
+
+// shownName is what Proxmox lists a machine as. A container has no name but its hostname.
+func shownName(m hypervisor.Machine) string {
+	if m.Container != nil {
+		return m.Hostname()
+	}
+	return m.Name
 }
 
 // checkNameFree refuses a twin. Proxmox allows one, but people and their tools go by the name.
@@ -136,15 +191,12 @@ func leftovers(v *vm, wanted params) params {
 	return unset
 }
 
-func (d *Driver) firstBootDrives(v *vm, m hypervisor.Machine) params {
+func (d *Driver) seedDrive(v *vm, m hypervisor.Machine) params {
 	drives := params{}
-	seed := d.host.Proxmox.ImageStorage + ":iso/" + d.seedFile(m.Name)
+	seed := d.storedID("iso", d.seedFile(m.Name))
 	if v.drives()[seedSlot][""] != seed {
 		// If the order lacked the CD-ROM, Proxmox would add it at the eject, as a change that waits for a restart.
 		drives[seedSlot], drives["boot"] = seed+",media=cdrom", "order="+v.bootSlot()+";"+seedSlot
-	}
-	if m.Hardware.UEFI && v.get("efidisk0") == "" {
-		drives["efidisk0"] = m.OSDisk.Storage + ":1,efitype=4m,pre-enrolled-keys=0"
 	}
 	return drives
 }
@@ -172,7 +224,7 @@ func (d *Driver) addDataDisks(ctx context.Context, v *vm, m hypervisor.Machine, 
 
 func (d *Driver) growDisks(ctx context.Context, v *vm, m hypervisor.Machine) error {
 	if v.bootSlot() == "" {
-		return fmt.Errorf("VM %d has no disk to boot from; rebuild it with `k3svm replace %s`", v.id, m.Name)
+		return fmt.Errorf("%s has no disk to boot from; delete it, and run `pulumi up --refresh`", v.place)
 	}
 	if err := d.grow(ctx, v, v.bootSlot(), m.OSDisk.Size); err != nil {
 		return err
@@ -185,15 +237,7 @@ func (d *Driver) growDisks(ctx context.Context, v *vm, m hypervisor.Machine) err
 	return nil
 }
 
-type power struct{ Status, QMPStatus string }
-
-func (d *Driver) power(ctx context.Context, v *vm) (power, error) {
-	return get[power](ctx, d, v.path("/status/current"), nil)
-}
-
-func (p power) isPaused() bool { return p.QMPStatus == "paused" || p.QMPStatus == "io-error" }
-
-// Inspect compares a VM with its plan.
+// Inspect compares a machine with its plan.
 func (d *Driver) Inspect(ctx context.Context, m hypervisor.Machine) (hypervisor.Status, error) {
 	return step(ctx, d, "reading machine "+m.Name, func() (status hypervisor.Status, _ error) {
 		v, err := d.find(ctx, m.Name, m.VMID)
@@ -207,100 +251,30 @@ func (d *Driver) Inspect(ctx context.Context, m hypervisor.Machine) (hypervisor.
 		type entry struct{ Pending, Delete *text }
 		entries, err := get[[]entry](ctx, d, v.path("/pending"), nil)
 		return hypervisor.Status{
-			Presence:  hypervisor.Presence{Exists: true, Running: power.Status == "running" && !power.isPaused()},
-			FirstBoot: !v.mark.booted,
-			Drift:     slices.Sorted(maps.Keys(v.changes(options(m, v.mark)))),
-			Pending:   slices.ContainsFunc(entries, func(e entry) bool { return e.Pending != nil || e.Delete != nil }),
-			OSDisk:    driveSize(v.drives()[v.bootSlot()]),
-			Disks:     slices.Sorted(maps.Keys(d.dataSlots(v))),
-			Placement: hypervisor.Placement{VMID: v.id, Host: v.node},
+			Presence:     hypervisor.Presence{Exists: true, Running: power.Status == "running" && !power.isPaused()},
+			FirstBoot:    !v.mark.booted && !m.Image.IsInstaller(),
+			FirstHostKey: v.mark.hostKey,
+			Drift:        slices.Sorted(maps.Keys(v.changes(d.options(m, v.mark)))),
+			Pending:      slices.ContainsFunc(entries, func(e entry) bool { return e.Pending != nil || e.Delete != nil }),
+			OSDisk:       driveSize(v.drives()[v.bootSlot()]),
+			Disks:        slices.Sorted(maps.Keys(d.dataSlots(v))),
+			Placement:    hypervisor.Placement{VMID: v.id, Host: v.node},
 		}, err
 	})
 }
 
-// Start powers a VM on, which applies what is pending, or resumes one that is paused.
-func (d *Driver) Start(ctx context.Context, name string) error {
-	return d.withVM(ctx, "starting", name, func(v *vm) error {
-		switch power, err := d.power(ctx, v); {
-		case err == nil && power.isPaused():
-			return d.send(ctx, http.MethodPost, v.path("/status/resume"), params{})
-		case err == nil && power.Status != "running":
-			return againIf(d.send(ctx, http.MethodPost, v.path("/status/start"), params{}), "already running")
-		default:
-			return err
-		}
-	})
-}
-
-// Shutdown presses the power button and waits, or pulls the plug.
-func (d *Driver) Shutdown(ctx context.Context, name string, force bool) error {
-	return d.withVM(ctx, "stopping", name, func(v *vm) error { return d.stop(ctx, v, force) })
-}
-
-func (d *Driver) stop(ctx context.Context, v *vm, force bool) error {
-	switch power, err := d.power(ctx, v); {
-	case err != nil || power.Status != "running":
-		return err
-	case force:
-		return d.send(ctx, http.MethodPost, v.path("/status/stop"), params{})
-	default:
-		return d.send(ctx, http.MethodPost, v.path("/status/shutdown"), params{"timeout": strconv.Itoa(int(hypervisor.ShutdownLimit.Seconds()))})
-	}
-}
-
-// EjectSeed empties the CD-ROM drive, which also frees the VM to be migrated.
+// EjectSeed empties the CD-ROM drive, which also frees the VM to be migrated. A container only has its mark changed.
 func (d *Driver) EjectSeed(ctx context.Context, name string) error {
 	return d.withVM(ctx, "ejecting the cloud-init ISO of", name, func(v *vm) error {
 		if v.mark.booted {
 			return nil
 		}
 		description, booted := readMark(v.get("description"))
-		booted.booted = true
-		return d.configure(ctx, v, params{seedSlot: "none,media=cdrom", "description": booted.under(description)})
+		booted.booted, booted.hostKey = true, ""
+		changes := params{"description": booted.under(description)}
+		if v.get(seedSlot) != "" {
+			changes[seedSlot] = emptyDrive
+		}
+		return d.configure(ctx, v, changes)
 	})
-}
-
-// DeleteMachine removes the VM with its OS disk, and an image that no other machine was made from.
-func (d *Driver) DeleteMachine(ctx context.Context, m hypervisor.Machine) error {
-	return d.do(ctx, "deleting "+m.Name, func() error {
-		v, err := d.find(ctx, m.Name, m.VMID)
-		if err != nil {
-			return err
-		}
-		if v != nil {
-			if v.get("protection") == "1" {
-				return fmt.Errorf("VM %d is protected in Proxmox; turn that off under its options", v.id)
-			}
-			if err := againIf(d.stop(ctx, v, true), "does not exist"); err != nil {
-				return err
-			}
-			if err := d.writing(ctx, func() error { return d.destroy(ctx, v) }); err != nil {
-				return err
-			}
-		}
-		return d.deleteUnusedImages(ctx)
-	})
-}
-
-// destroy purges the VM from backup and HA jobs too, since its id will be given out again.
-func (d *Driver) destroy(ctx context.Context, v *vm) error {
-	// A destroy only warns of a disk that it can't erase because the storage is locked. So the VM's own disks go first,
-	// in a call that fails and can be repeated. A disk that this refuses, such as one with snapshots, is left to the destroy.
-	var own []string
-	for slot, value := range plan.Sorted(v.config) {
-		if ownVolumePattern.MatchString(slot) && strings.Contains(string(value), fmt.Sprintf("vm-%d-", v.id)) {
-			own = append(own, slot)
-		}
-	}
-	if len(own) > 0 {
-		err := d.send(ctx, http.MethodPut, v.path("/unlink"), params{"idlist": strings.Join(own, ","), "force": "1"})
-		if _, isAnswer := pve.AsAPIError(err); err != nil && (!isAnswer || busyText.MatchString(err.Error())) {
-			return err
-		}
-	}
-	if err := d.send(ctx, http.MethodDelete, v.path("?purge=1"), nil); err != nil {
-		return againIf(err, "does not exist")
-	}
-	d.forget(v.id)
-	return nil
 }

@@ -24,6 +24,8 @@ type preflight struct {
 	spec.Problems
 	needs hypervisor.Needs
 	at    spec.Path
+	// release is the host's, as v9.2.
+	release string
 }
 
 // Preflight reports all that would keep the host from meeting the needs.
@@ -40,7 +42,7 @@ func (d *Driver) Preflight(ctx context.Context, needs hypervisor.Needs) spec.Pro
 		}
 		return p.Problems
 	}
-	for _, check := range []func(context.Context) error{p.privileges, p.capacity, p.storage, p.bridges, p.namesAndIDs, p.templates, p.pool} {
+	for _, check := range []func(context.Context) error{p.privileges, p.capacity, p.storage, p.bridges, p.namesAndIDs, p.templates, p.containers, p.pool} {
 		// A refusal has been reported with the privileges.
 		if err := check(ctx); err != nil && (!pve.IsForbidden(err) || len(p.Problems) == 0) {
 			report(err)
@@ -54,7 +56,7 @@ func (p *preflight) versionAndNode(ctx context.Context) (found bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	if semver.Compare("v"+version.Release, "v"+oldestRelease) < 0 {
+	if p.release = "v" + version.Release; semver.Compare(p.release, "v"+oldestRelease) < 0 {
 		p.Add(p.at, "the host runs Proxmox VE "+version.Release+".", "Upgrade it to "+oldestRelease+" or later.")
 	}
 	nodes, err := get[[]struct{ Node string }](ctx, p.Driver, "/nodes", nil)
@@ -72,6 +74,11 @@ func (p *preflight) privileges(ctx context.Context) error {
 	needed := map[string][]string{"/vms": vmPrivileges, "/nodes/" + p.node: nodePrivileges, "/storage/" + p.host.Proxmox.ImageStorage: storagePrivileges}
 	for storage := range p.needs.MoreSpace() {
 		needed["/storage/"+storage] = storagePrivileges
+	}
+	for _, need := range p.needs.Machines {
+		if file, isNamed := namedFile(need); isNamed {
+			needed["/storage/"+file.storage()] = storagePrivileges
+		}
 	}
 	if pool := p.host.Proxmox.Pool; pool != "" {
 		needed["/pool/"+pool] = poolPrivileges
@@ -112,43 +119,8 @@ func (p *preflight) capacity(ctx context.Context) error {
 	total, cpus := status.Memory.Total.int(), int(status.CPUInfo.CPUs.int())
 	p.Problems = append(p.Problems, p.needs.CheckMemory(ctx, p.host, plan.SizeOf(total), plan.SizeOf(total-status.Memory.Used.int()))...)
 	for _, need := range p.needs.Machines {
-		if need.Hardware.MaxCPUs > cpus {
+		if need.Container == nil && need.Hardware.MaxCPUs > cpus {
 			p.Add(need.Path.Key("cpus"), fmt.Sprintf("Proxmox starts no VM with %d CPUs on %s, which has %d.", need.Hardware.MaxCPUs, p.node, cpus), fmt.Sprintf("Give at most %d.", cpus))
-		}
-	}
-	return nil
-}
-
-func (p *preflight) storage(ctx context.Context) error {
-	storages, err := p.storages(ctx, p.node)
-	if err != nil {
-		return err
-	}
-	usable := func(at spec.Path, name string, contents ...string) bool {
-		s, exists := storages[name]
-		has := strings.Split(s.Content, ",")
-		lacks := slices.DeleteFunc(contents, func(content string) bool { return slices.Contains(has, content) })
-		switch {
-		case !exists:
-			p.Add(at, fmt.Sprintf("the token sees no storage %s on %s.", name, p.node), "It sees: "+cmp.Or(strings.Join(slices.Sorted(maps.Keys(storages)), ", "), "none")+".")
-		case s.Active != "1":
-			p.Add(at, fmt.Sprintf("storage %s is not active on %s.", name, p.node), "Enable it, or choose another.")
-		case len(lacks) > 0:
-			p.Add(at, fmt.Sprintf("storage %s doesn't take the content type %s.", name, strings.Join(lacks, " or ")),
-				fmt.Sprintf("Choose another, or run this on the host:\n  pvesm set %s --content %s", name, strings.Join(append(has, lacks...), ",")))
-		default:
-			return true
-		}
-		return false
-	}
-	files := []string{"iso"}
-	if slices.ContainsFunc(p.needs.Machines, func(n hypervisor.Need) bool { return n.Image.Template == "" }) {
-		files = append(files, "import")
-	}
-	usable(p.at.Key("imageStorage"), p.host.Proxmox.ImageStorage, files...)
-	for name := range plan.Sorted(p.needs.MoreSpace()) {
-		if s := storages[name]; usable(p.host.Path().Key("storage"), name, "images") {
-			p.Problems = append(p.Problems, p.needs.CheckSpace(ctx, p.host, name, plan.SizeOf(s.Avail.int()), s.Type != "lvm")...)
 		}
 	}
 	return nil
@@ -187,9 +159,6 @@ func (p *preflight) namesAndIDs(ctx context.Context) error {
 		byName[g.Name], byID[g.VMID] = g, g
 	}
 	isForeign := func(g listed, machine string) (bool, error) {
-		if g.Type != "qemu" {
-			return true, nil
-		}
 		v, err := p.read(ctx, g.place())
 		return v != nil && v.mark.machine != machine, err
 	}
@@ -197,11 +166,11 @@ func (p *preflight) namesAndIDs(ctx context.Context) error {
 		if need.Before != nil {
 			continue
 		}
-		if g, taken := byName[need.Name]; taken {
+		if g, taken := byName[shownName(need.Machine)]; taken {
 			if foreign, err := isForeign(g, need.Name); err != nil {
 				return err
 			} else if foreign {
-				p.Add(need.Path, fmt.Sprintf("guest %d on %s is named %s, and this stack didn't make it.", g.VMID, g.Node, need.Name), "Set another namePrefix, or rename that guest.")
+				p.Add(need.Path, fmt.Sprintf("guest %d on %s is named %s, and this stack didn't make it.", g.VMID, g.Node, g.Name), need.Rename()+", or rename that guest.")
 			}
 		}
 		if need.VMID == 0 {
@@ -216,51 +185,32 @@ func (p *preflight) namesAndIDs(ctx context.Context) error {
 		if err != nil {
 			return err
 		} else if !usable {
-			p.Add(need.Path.Key("firstVmId"), fmt.Sprintf("VM id %d, for %s, belongs to another guest.", need.VMID, need.Name), "Choose ids that are free.")
+			p.Add(need.IDPath(), fmt.Sprintf("VM id %d, for %s, belongs to another guest.", need.VMID, need.Name), "Choose ids that are free.")
 		}
 	}
 	return nil
 }
 
-func (p *preflight) templates(ctx context.Context) error {
-	checked := map[spec.Path]bool{}
+// containers checks what Proxmox asks of a privileged container.
+func (p *preflight) containers(ctx context.Context) error {
 	for _, need := range p.needs.Machines {
-		if need.Image.Template == "" || checked[need.Path] || need.Before != nil && need.Before.Image == need.Image {
+		if need.Container == nil || !need.Container.Privileged {
 			continue
 		}
-		checked[need.Path] = true
-		found, err := p.findTemplate(ctx, need.Image.Template)
-		if err != nil {
-			p.Add(need.ImagePath.Key("template"), err.Error()+".", "Give the name or id of one template, as `qm list` shows it.")
+		if need.Container.Nesting {
+			p.Add(need.Path.Key("nesting"), "Proxmox lets no token turn on nesting in a privileged container.", "Set it to false, or make the container unprivileged.")
+		}
+		if need.Before != nil || semver.Compare(p.release, "v9") < 0 {
 			continue
 		}
-		template, err := p.read(ctx, found.place())
-		if err != nil || template == nil {
+		if missing, err := p.missing(ctx, "/", []string{"Sys.Modify"}); err != nil {
 			return err
+		} else if len(missing) > 0 {
+			p.Add(need.Path, fmt.Sprintf("%s lacks Sys.Modify on /, without which Proxmox VE 9 makes no privileged container.", p.tokenID),
+				"Make the container unprivileged, or grant that.\n"+p.grantRole("K3svmPrivileged", missing))
 		}
-		storages, err := p.storages(ctx, found.Node)
-		if err != nil {
-			return err
-		}
-		p.checkTemplate(need, template, storages)
 	}
 	return nil
-}
-
-func (p *preflight) checkTemplate(need hypervisor.Need, template *vm, storages map[string]storage) {
-	at, disk := need.ImagePath.Key("template"), template.drives()[template.bootSlot()]
-	name, _, _ := strings.Cut(disk[""], ":")
-	switch size := driveSize(disk); {
-	case disk == nil:
-		p.Add(at, fmt.Sprintf("template %d has no disk to boot from.", template.id), "Choose another.")
-	case template.node != p.node && (storages[name].Shared != "1" || !need.Image.LinkedClone && storages[need.OSDisk.Storage].Shared != "1"):
-		p.Add(at, fmt.Sprintf("template %d is on %s, and Proxmox clones to %s only between shared storages.", template.id, template.node, p.node),
-			"Keep a template of that name on each node, or give the image by url.")
-	case need.Image.LinkedClone && storages[name].Type == "lvm":
-		p.Add(need.ImagePath.Key("fullClone"), fmt.Sprintf("storage %s is thick LVM, which has no linked clones.", name), "Set it to true.")
-	case need.Before == nil && !need.OSDisk.AtLeast && need.OSDisk.Size < size:
-		p.Add(need.Path.Key("osDisk"), fmt.Sprintf("%s is less than the %s of template %d, and a disk can't shrink.", need.OSDisk.Size, size, template.id), "Remove osDisk, or raise it.")
-	}
 }
 
 func (p *preflight) pool(ctx context.Context) error {

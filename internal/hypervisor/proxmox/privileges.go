@@ -24,12 +24,14 @@ func Privileges() []string {
 	return slices.Sorted(slices.Values(slices.Concat(vmPrivileges, storagePrivileges, nodePrivileges, networkPrivileges, poolPrivileges)))
 }
 
-// grantLines covers a token with privilege separation, which holds only what its user holds too.
-func (d *Driver) grantLines() string {
+func (d *Driver) grantLines() string { return d.grantRole("K3svm", Privileges()) }
+
+// grantRole covers a token with privilege separation, which holds only what its user holds too.
+func (d *Driver) grantRole(role string, privileges []string) string {
 	user, _, _ := strings.Cut(d.tokenID, "!")
 	return fmt.Sprintf("Run this on the host:\n"+
-		"  pveum role add K3svm; pveum role modify K3svm --privs '%s'\n"+
-		"  pveum acl modify / --roles K3svm --users '%s' --tokens '%s'", strings.Join(Privileges(), " "), user, d.tokenID)
+		"  pveum role add %s; pveum role modify %[1]s --privs '%s'\n"+
+		"  pveum acl modify / --roles %[1]s --users '%[3]s' --tokens '%s'", role, strings.Join(privileges, " "), user, d.tokenID)
 }
 
 // missing returns those of the privileges that the token lacks on a path.

@@ -42,6 +42,12 @@ type volume struct {
 // file is the last part of a volume's id.
 func (v volume) file() string { return v.VolID[strings.LastIndexAny(v.VolID, ":/")+1:] }
 
+// storage is the first part of a volume's id.
+func (v volume) storage() string {
+	storage, _, _ := strings.Cut(v.VolID, ":")
+	return storage
+}
+
 func contentPath(node, storage string) string {
 	return fmt.Sprintf("/nodes/%s/storage/%s/content", node, storage)
 }
@@ -59,8 +65,15 @@ func (d *Driver) findVolume(ctx context.Context, node, storage, content string, 
 	return nil, d.require(ctx, "/storage/"+storage, "Datastore.Allocate")
 }
 
+// hasFile reports whether the node has the file with an id such as local:iso/a.iso.
+func (d *Driver) hasFile(ctx context.Context, node, content, id string) (bool, error) {
+	wanted := volume{VolID: id}
+	found, err := d.findVolume(ctx, node, wanted.storage(), content, func(file string) bool { return file == wanted.file() })
+	return found != nil, err
+}
+
 func (d *Driver) deleteVolume(ctx context.Context, node string, v volume) error {
-	storage, _, _ := strings.Cut(v.VolID, ":")
+	storage := v.storage()
 	err := d.send(ctx, http.MethodDelete, contentPath(node, storage)+"/"+url.PathEscape(v.VolID), nil)
 	if err != nil && !busyText.MatchString(err.Error()) {
 		// An earlier attempt whose answer was lost may have been quicker.

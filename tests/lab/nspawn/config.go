@@ -29,6 +29,19 @@ type Config struct {
 	Disks []Disk
 	// AgentPort gives the guest the port without which qemu-guest-agent doesn't start.
 	AgentPort bool
+	// Preset files are in the system from the start. The guest's own changes to them last.
+	Preset []File
+	// Imposed files are written at this start, over whatever the guest has made of them.
+	Imposed []File
+}
+
+// File is a file in a guest.
+type File struct {
+	// Path has no leading slash.
+	Path    string
+	Content string
+	// Private keeps it to root.
+	Private bool
 }
 
 // NIC is a network card plugged into an existing bridge.
@@ -37,6 +50,8 @@ type NIC struct {
 	Bridge string
 	// MTU defaults to 1500.
 	MTU int
+	// Name defaults to the next of ens18, ens19 and so on.
+	Name string
 }
 
 // Disk is a data disk backed by a raw file. The guest sees it as /dev/sdb, /dev/sdc and so on.

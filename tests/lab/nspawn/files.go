@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"embed"
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -25,6 +26,28 @@ var (
 
 func script(ctx context.Context, text string, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "bash", append([]string{"-c", text, "k3svm-guest"}, args...)...)
+}
+
+// writeFiles follows no link out of dir: a guest's absolute links would lead to the host's files.
+func writeFiles(dir string, files []File) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	for _, file := range files {
+		mode := fs.FileMode(0o644)
+		if file.Private {
+			mode = 0o600
+		}
+		if err := errors.Join(root.MkdirAll(filepath.Dir(file.Path), 0o755), root.RemoveAll(file.Path)); err != nil {
+			return err
+		}
+		if err := root.WriteFile(file.Path, []byte(file.Content), mode); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // prepareDir lays out an OS disk, keeping what earlier boots wrote.

@@ -48,6 +48,9 @@ func (g *Guest) start(ctx context.Context) error {
 	if err := prepareDir(g.cfg.Dir); err != nil {
 		return err
 	}
+	if err := errors.Join(writeFiles(filepath.Join(g.cfg.Dir, "layer"), g.cfg.Preset), writeFiles(filepath.Join(g.cfg.Dir, "upper"), g.cfg.Imposed)); err != nil {
+		return err
+	}
 	for _, disk := range g.cfg.Disks {
 		if _, err := g.addDisk(disk); err != nil {
 			return err
@@ -141,6 +144,16 @@ func (g *Guest) Run(ctx context.Context, bash string) (string, error) {
 func (g *Guest) WaitCloudInit(ctx context.Context) error {
 	_, err := g.Run(ctx, "until [ -e /run/cloud-init/result.json ]; do sleep 0.2; done; cloud-init status --wait --long")
 	return err
+}
+
+// WriteFile replaces a file in the running guest.
+func (g *Guest) WriteFile(file File) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.stopping {
+		return errOff
+	}
+	return writeFiles(g.boot.path(), []File{file})
 }
 
 // AgentRunning reports whether qemu-guest-agent would answer.

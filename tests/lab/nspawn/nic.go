@@ -44,7 +44,7 @@ func (b *boot) plugNIC(ctx context.Context, nic NIC) error {
 	_, _ = rand.Read(hostMAC)
 	hostMAC[0] = 0xfe
 	err := ip(ctx, "link", "add", link, "address", hostMAC.String(), "mtu", mtu, "type", "veth",
-		"peer", "name", b.freeNICName(), "address", nic.MAC.String(), "mtu", mtu, "netns", strconv.Itoa(b.init.Pid))
+		"peer", "name", cmp.Or(nic.Name, b.freeNICName()), "address", nic.MAC.String(), "mtu", mtu, "netns", strconv.Itoa(b.init.Pid))
 	if err != nil {
 		return err
 	}

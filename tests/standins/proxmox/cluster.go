@@ -69,7 +69,7 @@ func (c *call) listResources() (any, error) {
 // vmResource has only what the config gives until the VM's node has reported on it.
 func (c *call) vmResource(v *vm) resource {
 	entry := resource{
-		ID: fmt.Sprint("qemu/", v.id), Type: "qemu", Node: v.node.Name, Status: "unknown",
+		ID: fmt.Sprint(v.kind.api, "/", v.id), Type: v.kind.api, Node: v.node.Name, Status: "unknown",
 		VMID: v.id, Pool: v.pool, Tags: v.config["tags"], Lock: v.config["lock"],
 	}
 	if !v.node.down && time.Since(v.created) >= c.opts.Timing.Statistics {

@@ -83,10 +83,13 @@ func (s *Simulator) SetNodeDown(name string, down bool) error {
 }
 
 // SetLock sets a VM's config lock, as a backup does with "backup". An empty one unlocks it.
-func (s *Simulator) SetLock(id int, lock string) error {
+func (s *Simulator) SetLock(id int, lock string) error { return s.SetOption(id, "lock", lock) }
+
+// SetOption changes a guest's config at once and unchecked, as root does by editing its file. An empty value removes the option.
+func (s *Simulator) SetOption(id int, option, value string) error {
 	return s.asRootOn(id, func(_ *call, v *vm) error {
-		if v.config["lock"] = lock; lock == "" {
-			delete(v.config, "lock")
+		if v.config[option] = value; value == "" {
+			delete(v.config, option)
 		}
 		return nil
 	})
@@ -144,7 +147,7 @@ func (s *Simulator) asRoot(nodeName string, work func(*call) error) error {
 	if err != nil {
 		return err
 	}
-	return work(&call{Simulator: s, token: Token{ID: rootUser}, node: n, params: values{}})
+	return work(&call{Simulator: s, token: Token{ID: rootUser}, node: n, kind: qemu, params: values{}})
 }
 
 func (s *Simulator) asRootOn(id int, work func(*call, *vm) error) error {
@@ -153,7 +156,7 @@ func (s *Simulator) asRootOn(id int, work func(*call, *vm) error) error {
 		if !ok {
 			return fmt.Errorf("there is no VM %d", id)
 		}
-		c.node = v.node
+		c.node, c.kind = v.node, v.kind
 		return work(c, v)
 	})
 }

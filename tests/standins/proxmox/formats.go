@@ -94,6 +94,14 @@ func checkFormat(format, value string) error {
 		if mac, err := net.ParseMAC(value); err != nil || len(mac) != 6 || mac[0]&1 == 1 || !strings.Contains(value, ":") {
 			return errors.New("value does not look like a valid unicast MAC address")
 		}
+	case "ipv4", "lxc-ip-with-ll-iface":
+		if address, err := netip.ParseAddr(value); err != nil || format == "ipv4" && !address.Is4() {
+			return errors.New("value does not look like a valid IP address")
+		}
+	case "pve-ipv4-config":
+		if prefix, _ := netip.ParsePrefix(value); !prefix.Addr().Is4() && value != "dhcp" && value != "manual" {
+			return errors.New("value does not look like a valid ipv4 network configuration")
+		}
 	case "address":
 		if _, err := netip.ParseAddr(value); err != nil && !shapes["dns-name"].MatchString(value) {
 			return errors.New("value does not look like a valid address")

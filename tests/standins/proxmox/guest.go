@@ -3,10 +3,11 @@ package proxmox
 import (
 	"context"
 	"io"
+	"net/netip"
 	"sync"
 )
 
-// Booter runs the guest of a VM that is fit to boot. See Light and Nspawn.
+// Booter runs the guest of a VM that is fit to boot, or of a container. See Light and Nspawn.
 type Booter interface {
 	// Boot returns once the power is on. The context bounds only that.
 	Boot(ctx context.Context, machine Machine) (Guest, error)
@@ -44,6 +45,22 @@ type Machine struct {
 	// Disks are all but the OS disk.
 	Disks     []Disk
 	AgentPort bool
+	// Container is nil for a VM. A container's Name is its hostname.
+	Container *Container
+}
+
+// Container is what Proxmox writes into a container, which runs no cloud-init.
+type Container struct {
+	Setup
+	Nameservers, SearchDomains []string
+}
+
+// Setup is what a container is given once, when it is made.
+type Setup struct {
+	// HostKeys holds the files of /etc/ssh by name, the public ones too.
+	HostKeys map[string]string
+	// RootKeys is root's authorized_keys.
+	RootKeys string
 }
 
 // Seed is the NoCloud CD-ROM.
@@ -59,6 +76,10 @@ type NIC struct {
 	MAC, Bridge string
 	// VLAN is 0 for none.
 	VLAN, MTU int
+	// The rest is set only in a container.
+	Name    string
+	Address netip.Prefix
+	Gateway netip.Addr
 }
 
 // Disk is a sparse raw file that lasts as long as its volume.

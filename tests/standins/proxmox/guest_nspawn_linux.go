@@ -72,12 +72,15 @@ func (n *Nspawn) card(ctx context.Context, nic NIC) (nspawn.NIC, error) {
 		return nspawn.NIC{}, err
 	}
 	link, err := n.link(ctx, nic.Bridge, nic.VLAN)
-	return nspawn.NIC{MAC: mac, Bridge: link, MTU: nic.MTU}, err
+	return nspawn.NIC{MAC: mac, Bridge: link, MTU: nic.MTU, Name: nic.Name}, err
 }
 
 // Boot implements Booter. The guest is a *NspawnGuest.
 func (n *Nspawn) Boot(ctx context.Context, machine Machine) (Guest, error) {
 	cfg := nspawn.Config{Name: machine.Name, Dir: machine.Dir, AgentPort: machine.AgentPort}
+	if machine.Container != nil {
+		cfg.Preset, cfg.Imposed = presetFiles(machine.Container.Setup), startFiles(machine)
+	}
 	if machine.Seed != nil {
 		cfg.Seed = filepath.Join(machine.Dir, "seed")
 		if err := unpack(ctx, machine.Seed.ISO, cfg.Seed); err != nil {
@@ -115,6 +118,14 @@ func (g *NspawnGuest) AttachNIC(ctx context.Context, nic NIC) error {
 	card, err := g.booter.card(ctx, nic)
 	if err != nil {
 		return err
+	}
+	if nic.Name != "" {
+		if err := g.WriteFile(networkFile(nic)); err != nil {
+			return err
+		}
+		if _, err := g.Run(ctx, "timeout 20 sh -c 'until networkctl reload; do sleep 0.2; done'"); err != nil {
+			return err
+		}
 	}
 	return g.Guest.AttachNIC(ctx, card)
 }

@@ -24,6 +24,8 @@ type VM struct {
 	ID               int
 	Name, Node, Pool string
 	Running          bool
+	// Container is set for one. Its Name is its hostname.
+	Container bool
 	// Config is what is in force. Pending is what waits for a restart, with "" for a deletion.
 	Config, Pending map[string]string
 	// Boots counts its starts.
@@ -40,7 +42,7 @@ type Volume struct {
 	ID string
 	// Node is empty on shared storage.
 	Node string
-	// Content is images, iso, import or vztmpl.
+	// Content is images, rootdir, iso, import or vztmpl.
 	Content string
 	Size    int64
 	// Owner is the VM id in a disk's name.
@@ -72,7 +74,7 @@ func (s *Simulator) VMs() []VM {
 	var list []VM
 	for _, v := range s.vmsOn(nil) {
 		snapshot := VM{
-			ID: v.id, Name: v.config["name"], Node: v.node.Name, Pool: v.pool, Boots: v.boots,
+			ID: v.id, Name: v.config[v.kind.nameOption], Container: v.kind == lxc, Node: v.node.Name, Pool: v.pool, Boots: v.boots,
 			Config: maps.Clone(v.config), Pending: maps.Clone(v.pending),
 		}
 		for option := range v.deleting {

@@ -23,8 +23,8 @@ func clusterLock(name string) lock {
 	return lock{name, fmt.Sprintf("cfs-lock '%s' error: got lock request timeout", name)}
 }
 
-func configLock(n *node, id int) lock {
-	return fileLock(n.Name, fmt.Sprintf("/var/lock/qemu-server/lock-%d.conf", id))
+func (c *call) configLock(id int) lock {
+	return fileLock(c.node.Name, fmt.Sprintf(c.kind.lockFile, id))
 }
 
 var userConfigLock = clusterLock("file-user_cfg")

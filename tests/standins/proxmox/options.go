@@ -1,7 +1,7 @@
-// Package proxmox simulates the VM side of the Proxmox VE API, strictly: privileges, parameter
+// Package proxmox simulates the guests' side of the Proxmox VE API, strictly: privileges, parameter
 // checks, tasks, locks, pending changes, volume ownership and normalised values.
 //
-// It models the part of the API that making VMs takes. A route or parameter outside that part is
+// It models the part of the API that making VMs and containers takes. A route or parameter outside that part is
 // refused as an unknown one is, so where the simulator differs from Proxmox it is the stricter.
 package proxmox
 
@@ -47,8 +47,10 @@ type Options struct {
 	Tokens   []Token
 	// VMs exist from the start: templates, and other people's guests.
 	VMs []ExistingVM
+	// Appliances are the container templates that are on offer for download, by file name.
+	Appliances []string
 
-	// Booter runs the guests of started VMs. By default they do nothing.
+	// Booter runs the guests of started VMs and containers. By default they do nothing.
 	Booter Booter
 	Timing Timing
 }
@@ -76,7 +78,7 @@ type Storage struct {
 	Name string
 	// Type is dir, nfs, cifs, lvm, lvmthin, zfspool or rbd. Only lvm is thick.
 	Type string
-	// Content lists what it may hold: images, iso, import, vztmpl and so on.
+	// Content lists what it may hold: images, rootdir, iso, import, vztmpl and so on.
 	Content []string
 	// Shared means one set of volumes for all nodes, and not one each.
 	Shared bool
@@ -114,6 +116,8 @@ type ExistingVM struct {
 	// Config is written as for a create call by root: "scsi0": "local-lvm:32". The first disk holds a system.
 	Config   map[string]string
 	Template bool
+	// Container makes it one, whose Config has such as "hostname" and "rootfs": "local-lvm:8". It needs no template.
+	Container bool
 	// Running VMs of others run no guest.
 	Running bool
 }

@@ -39,7 +39,7 @@ func (c *call) getPool() (any, error) {
 	name := c.params["poolid"]
 	pool := poolReply{ID: name, Comment: c.pools[name], Members: []resource{}}
 	for _, v := range c.vmsOn(nil) {
-		if v.pool == name && cmp.Or(c.params["type"], "qemu") == "qemu" {
+		if v.pool == name && cmp.Or(c.params["type"], v.kind.api) == v.kind.api {
 			member := c.vmResource(v)
 			member.Pool = ""
 			pool.Members = append(pool.Members, member)

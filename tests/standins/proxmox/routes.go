@@ -1,6 +1,9 @@
 package proxmox
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 type route struct {
 	method, path string
@@ -16,6 +19,7 @@ const (
 	nodePath    = "/nodes/{node}"
 	storagePath = nodePath + "/storage/{storage}"
 	vmPath      = nodePath + "/qemu/{vmid}"
+	ctPath      = nodePath + "/lxc/{vmid}"
 )
 
 var (
@@ -27,7 +31,7 @@ var (
 )
 
 func routesOf(version Version) []route {
-	routes := append(append(clusterRoutes(), storageRoutes()...), vmRoutes(version)...)
+	routes := slices.Concat(clusterRoutes(), storageRoutes(), vmRoutes(version), containerRoutes())
 	for i, r := range routes {
 		for name, p := range pathParams {
 			if strings.Contains(r.path, "{"+name+"}") {
@@ -142,5 +146,34 @@ func vmRoutes(version Version) []route {
 		{"POST", vmPath + "/status/reboot", schema{"timeout": count}, power, 1, (*call).rebootVM},
 		{"POST", vmPath + "/status/reset", schema{"skiplock": boolean}, power, 1, (*call).resetVM},
 		{"POST", vmPath + "/agent/ping", nil, agent, 0, (*call).pingAgent},
+	}
+}
+
+func containerRoutes() []route {
+	const acl = "/vms/{vmid}"
+	audit, power := needs(acl, "VM.Audit"), needs(acl, "VM.PowerMgmt")
+	configure := needs(acl, "VM.Config.Disk", "VM.Config.CPU", "VM.Config.Memory", "VM.Config.Network", "VM.Config.Options")
+	create := allCTOptions.with(schema{
+		"vmid": vmID.must(), "ostemplate": text.upTo(255).must(), "ssh-public-keys": text, "pool": poolName, "start": boolean, "storage": storageName,
+	})
+	update := allCTOptions.with(schema{"delete": formatted("pve-configid-list"), "digest": digest})
+	// A root is made with its container, and then only resized.
+	delete(update, "rootfs")
+	resize := schema{"disk": oneOf("rootfs").must(), "size": matching(`\+?` + sizeSyntax).must(), "digest": digest}
+	download := schema{"storage": storageName.must(), "template": text.upTo(255).must()}
+	return []route{
+		{"GET", nodePath + "/aplinfo", nil, nil, 0, (*call).listAppliances},
+		{"POST", nodePath + "/aplinfo", download, needs("/storage/{storage}", "Datastore.AllocateTemplate"), 0, (*call).downloadAppliance},
+		{"GET", nodePath + "/lxc", nil, nil, 0, (*call).listVMs},
+		{"POST", nodePath + "/lxc", create, nil, 3, (*call).createContainer},
+		{"DELETE", ctPath, schema{"purge": boolean, "destroy-unreferenced-disks": boolean, "force": boolean}, needs(acl, "VM.Allocate"), 2, (*call).destroyContainer},
+		{"GET", ctPath + "/config", schema{"current": boolean}, audit, 0, (*call).getConfig},
+		{"GET", ctPath + "/pending", nil, audit, 0, (*call).getPending},
+		{"PUT", ctPath + "/config", update, configure, 1, (*call).updateContainer},
+		{"PUT", ctPath + "/resize", resize, needs(acl, "VM.Config.Disk"), 1, (*call).resizeRoot},
+		{"GET", ctPath + "/status/current", nil, audit, 0, (*call).getVMStatus},
+		{"POST", ctPath + "/status/start", schema{"skiplock": boolean}, power, 1, (*call).startContainer},
+		{"POST", ctPath + "/status/stop", schema{"skiplock": boolean}, power, 1, (*call).stopContainer},
+		{"POST", ctPath + "/status/shutdown", schema{"timeout": count, "forceStop": boolean}, power, 1, (*call).shutDownContainer},
 	}
 }

@@ -18,8 +18,10 @@ const (
 // call is one request, or the task that it started.
 type call struct {
 	*Simulator
-	token  Token
-	node   *node
+	token Token
+	node  *node
+	// kind is the kind of guest that the call is about.
+	kind   *kind
 	params values
 	upload *upload
 	task   *task
@@ -141,6 +143,9 @@ func (c *call) route(method, path string) (route, error) {
 				return route{}, badParam(name, "duplicate parameter (already defined in URI) with conflicting values!")
 			}
 			c.params[name] = value
+		}
+		if c.kind = qemu; strings.HasPrefix(candidate.path, nodePath+"/lxc") {
+			c.kind = lxc
 		}
 		return candidate, nil
 	}

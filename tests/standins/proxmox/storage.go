@@ -35,6 +35,8 @@ type volume struct {
 	provisioned bool
 	// base is the template's disk that a linked clone rests on.
 	base *volume
+	// setup is what the making of a container has put on its root.
+	setup *Setup
 }
 
 // volumeName is all that Proxmox reads from a volume's name, whether or not the volume exists.
@@ -46,6 +48,8 @@ type volumeName struct {
 func (st *store) hasFiles() bool            { return slices.Contains([]string{"dir", "nfs", "cifs"}, st.Type) }
 func (st *store) holds(content string) bool { return slices.Contains(st.Content, content) }
 func (st *store) aclPath() string           { return "/storage/" + st.Name }
+
+func (n volumeName) isDisk() bool { return n.content == "images" || n.content == "rootdir" }
 
 func (vol *volume) id() string       { return vol.store.Name + ":" + vol.name }
 func (vol *volume) dataPath() string { return filepath.Join(vol.dir, "data") }
@@ -61,7 +65,7 @@ func (st *store) list() []*volume {
 func (st *store) used() int64 {
 	used := st.Used
 	for _, vol := range st.volumes {
-		if st.Type == "lvm" || vol.content != "images" {
+		if st.Type == "lvm" || !vol.isDisk() {
 			used += vol.size
 		}
 	}
@@ -82,7 +86,7 @@ func (s *Simulator) store(n *node, name string) (*store, error) {
 
 var (
 	fileDisk  = regexp.MustCompile(`^(?:\d+/base-[^/\s]+/)?(\d+)/[^/\s]+\.(raw|qcow2|vmdk)$`)
-	blockDisk = regexp.MustCompile(`^(?:base-\d+-[^/\s]+/)?(?:vm|base)-(\d+)-[^/\s]+$`)
+	blockDisk = regexp.MustCompile(`^(?:base-\d+-[^/\s]+/)?(?:vm|base|subvol)-(\d+)-[^/\s]+$`)
 )
 
 func (st *store) parseName(name string) (volumeName, error) {
@@ -131,7 +135,7 @@ func (c *call) needVolume(st *store, vol volumeName) error {
 	switch {
 	case c.may(st.aclPath(), "Datastore.Allocate"):
 		return nil
-	case vol.content != "images":
+	case !vol.isDisk():
 		return c.need(st.aclPath(), "Datastore.AllocateSpace", "Datastore.Audit")
 	default:
 		return cmp.Or(c.need(st.aclPath(), "Datastore.Audit"), c.needOnVM(vol.owner, "", "VM.Config.Disk"))
@@ -147,10 +151,12 @@ type allocation struct {
 	// source is copied, or with linked, rested on.
 	source *volume
 	linked bool
+	// root makes it a container's.
+	root bool
 }
 
 func (c *call) allocate(st *store, want allocation) (vol *volume, err error) {
-	if !st.holds("images") {
+	if !want.root && !st.holds("images") {
 		return nil, die("storage '%s' does not support vm images", st.Name)
 	}
 	if !c.isRoot() {
@@ -203,6 +209,11 @@ func (st *store) newDisk(want allocation) (*volume, error) {
 	vol := &volume{store: st, volumeName: volumeName{name, "images", want.format, want.owner}, size: st.roundUp(want.size)}
 	if vol.size == 0 {
 		return nil, die("unable to create image: size must be greater than zero")
+	}
+	if want.root {
+		if vol.content = "rootdir"; st.Type == "zfspool" {
+			vol.name, vol.format = strings.Replace(name, "vm-", "subvol-", 1), "subvol"
+		}
 	}
 	if want.linked {
 		if vol.base = want.source; st.Type != "lvmthin" {

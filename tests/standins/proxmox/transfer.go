@@ -46,12 +46,15 @@ func fileFormat(content, file string) (string, bool) {
 
 // destination is the volume that an upload or a download is to become.
 func (c *call) destination() (*volume, error) {
-	st, err := c.store(c.node, c.params["storage"])
+	return c.newFile(c.params["storage"], c.params["content"], c.params["filename"])
+}
+
+func (c *call) newFile(storage, content, name string) (*volume, error) {
+	st, err := c.store(c.node, storage)
 	if err != nil {
 		return nil, err
 	}
-	content := c.params["content"]
-	file := unsafeInName.ReplaceAllString(path.Base(c.params["filename"]), "_")
+	file := unsafeInName.ReplaceAllString(path.Base(name), "_")
 	format, ok := fileFormat(content, file)
 	switch {
 	case !st.hasFiles():
@@ -180,6 +183,9 @@ func (c *call) install(vol *volume, file string) error {
 		if _, vol.bootable, err = probeImage(file, vol.format); err != nil {
 			return err
 		}
+	}
+	if vol.content == "iso" {
+		vol.bootable = hasAt(file, bootRecordAt, bootRecord)
 	}
 	if err := c.add(vol); err != nil {
 		return err

@@ -11,7 +11,30 @@ import (
 	"time"
 )
 
+// kind is what Proxmox words differently for VMs and for containers.
+type kind struct {
+	// api is the kind in paths and lists, noun in messages, and folder in /etc/pve.
+	api, noun, folder   string
+	nameOption, unnamed string
+	lockFile            string
+	// modified is the answer to a stale digest, and stuck that to a shutdown that takes too long.
+	modified, stuck string
+}
+
+var (
+	qemu = &kind{
+		api: "qemu", noun: "VM", folder: "qemu-server", nameOption: "name", unnamed: "VM ", lockFile: "/var/lock/qemu-server/lock-%d.conf",
+		modified: "checksum mismatch (file change by other user?)", stuck: "VM quit/powerdown failed - got timeout",
+	}
+	lxc = &kind{
+		api: "lxc", noun: "CT", folder: "lxc", nameOption: "hostname", unnamed: "CT", lockFile: "/run/lock/lxc/pve-config-%d.lock",
+		modified: "detected modified configuration - file changed by other user? Try again.", stuck: "container did not stop",
+	}
+)
+
+// vm is a VM or a container.
 type vm struct {
+	kind    *kind
 	id      int
 	node    *node
 	pool    string
@@ -27,7 +50,9 @@ type vm struct {
 
 func (v *vm) aclPath() string  { return fmt.Sprint("/vms/", v.id) }
 func (v *vm) isTemplate() bool { return v.config.flag("template") }
-func (v *vm) name() string     { return cmp.Or(v.config["name"], fmt.Sprint("VM ", v.id)) }
+func (v *vm) name() string {
+	return cmp.Or(v.config[v.kind.nameOption], fmt.Sprint(v.kind.unnamed, v.id))
+}
 
 func (v *vm) status() string {
 	if v.run != nil {
@@ -43,10 +68,10 @@ func (v *vm) digest() string {
 // editable checks the config lock, and that nothing has changed since the caller read that digest.
 func (v *vm) editable(digest string) error {
 	if digest != "" && digest != v.digest() {
-		return die("checksum mismatch (file change by other user?)")
+		return die("%s", v.kind.modified)
 	}
 	if lock := v.config["lock"]; lock != "" {
-		return die("VM is locked (%s)", lock)
+		return die("%s is locked (%s)", v.kind.noun, lock)
 	}
 	return nil
 }
@@ -71,6 +96,9 @@ func (v *vm) future() values {
 // ownedVolumes are those in its config, unused and pending included, that bear its id.
 func (v *vm) ownedVolumes() []*volume {
 	var owned []*volume
+	if root := v.rootVolume(); root != nil {
+		owned = append(owned, root)
+	}
 	for _, config := range []values{v.config, v.pending} {
 		for _, option := range sortedKeys(config) {
 			if !isDrive(option) && !isUnused(option) {
@@ -95,18 +123,18 @@ func (s *Simulator) vmsOn(n *node) []*vm {
 	return list
 }
 
-// vm finds the VM that the call names. One on another node is as missing as one that doesn't exist.
+// vm finds the VM that the call names. One on another node, or of the other kind, is as missing as one that doesn't exist.
 func (c *call) vm() (*vm, error) {
 	id := c.params.number("vmid")
-	if v := c.vms[id]; v != nil && v.node == c.node {
+	if v := c.vms[id]; v != nil && v.node == c.node && v.kind == c.kind {
 		return v, nil
 	}
-	return nil, die("Configuration file 'nodes/%s/qemu-server/%d.conf' does not exist", c.node.Name, id)
+	return nil, die("Configuration file 'nodes/%s/%s/%d.conf' does not exist", c.node.Name, c.kind.folder, id)
 }
 
 // editing runs work on the call's VM under its file lock, unless its config is locked or has changed.
 func (c *call) editing(work func(*vm) error) error {
-	return c.holding(configLock(c.node, c.params.number("vmid")), func() error {
+	return c.holding(c.configLock(c.params.number("vmid")), func() error {
 		v, err := c.vm()
 		if err != nil {
 			return err
@@ -128,13 +156,20 @@ func (c *call) forkEditing(kind string, work func(*call, *vm) error) (any, error
 	}), nil
 }
 
+func (c *call) unused(id int) error {
+	if other := c.vms[id]; other != nil {
+		return die("%s %d already exists on node '%s'", other.kind.noun, id, other.node.Name)
+	}
+	return nil
+}
+
 // claim takes a VM id, with a config that holds only a lock.
 func (c *call) claim(id int, lock string) (*vm, error) {
-	if other := c.vms[id]; other != nil {
-		return nil, die("VM %d already exists on node '%s'", id, other.node.Name)
+	if err := c.unused(id); err != nil {
+		return nil, err
 	}
 	c.vms[id] = &vm{
-		id: id, node: c.node, created: time.Now(), config: values{"lock": lock}, pending: values{}, deleting: map[string]bool{},
+		kind: c.kind, id: id, node: c.node, created: time.Now(), config: values{"lock": lock}, pending: values{}, deleting: map[string]bool{},
 	}
 	return c.vms[id], nil
 }
@@ -172,10 +207,13 @@ func (v values) hotplugs(feature string) bool {
 
 // printNIC gives a card that has no address a new one.
 func printNIC(nic values) string {
+	return nic.printAfter(nic["model"]+"="+cmp.Or(nic["macaddr"], randomMAC()), "model", "macaddr")
+}
+
+func randomMAC() string {
 	random := make([]byte, 3)
 	_, _ = rand.Read(random)
-	mac := cmp.Or(nic["macaddr"], fmt.Sprintf("BC:24:11:%02X:%02X:%02X", random[0], random[1], random[2]))
-	return nic.printAfter(nic["model"]+"="+mac, "model", "macaddr")
+	return fmt.Sprintf("BC:24:11:%02X:%02X:%02X", random[0], random[1], random[2])
 }
 
 func newUUID() string {

@@ -119,6 +119,11 @@ func (r *run) boot(config values) error {
 	if at < 0 {
 		return errors.New("no disk in the boot order holds a system")
 	}
+	if config.drive(order[at]).isCDROM() {
+		// An installer waits for its user, and heeds the power button.
+		r.guest = newLightGuest(nil, false)
+		return nil
+	}
 	r.bootDrive = order[at]
 	if !kernelSees(config, r.bootDrive) {
 		return fmt.Errorf("a cloud kernel has no driver for the controller of the OS disk, %s", r.bootDrive)

@@ -22,7 +22,7 @@ func (c *call) cloneVM() (any, error) {
 		return nil, err
 	}
 	return c.fork("qmclone", c.params["vmid"], func(c *call) error {
-		return c.holdingBriefly(configLock(c.node, c.params.number("newid")), func() error {
+		return c.holdingBriefly(c.configLock(c.params.number("newid")), func() error {
 			source, target, err := c.vetClone()
 			if err != nil {
 				return err

@@ -32,7 +32,7 @@ func (c *call) createVM() (any, error) {
 	}
 
 	var v *vm
-	err := c.holding(configLock(c.node, id), func() (err error) {
+	err := c.holding(c.configLock(id), func() (err error) {
 		v, err = c.claim(id, "create")
 		return err
 	})
@@ -40,7 +40,7 @@ func (c *call) createVM() (any, error) {
 		return nil, die("unable to create VM %d - %v", id, err)
 	}
 	return c.fork("qmcreate", id, func(c *call) error {
-		if err := c.holdingBriefly(configLock(c.node, id), func() error { return c.build(v, options, pool) }); err != nil {
+		if err := c.holdingBriefly(c.configLock(id), func() error { return c.build(v, options, pool) }); err != nil {
 			delete(c.vms, id)
 			return err
 		}
@@ -108,11 +108,14 @@ func defaultBootOrder(config values) []string {
 	return without([]string{disk, cdrom, nic}, "")
 }
 
-// AddVM makes a guest as someone else would: a template, or a VM that isn't the product's.
+// AddVM makes a guest as someone else would: a template, or a VM or container that isn't the product's.
 func (s *Simulator) AddVM(existing ExistingVM) error {
 	err := s.asRoot(existing.Node, func(c *call) error {
 		config := values{}
 		maps.Copy(config, existing.Config)
+		if existing.Container {
+			return c.addContainer(existing, config)
+		}
 		if existing.Template {
 			config["template"] = "1"
 		}
@@ -184,8 +187,11 @@ func (c *call) destroyVM() (any, error) {
 }
 
 func (v *vm) destroyable() error {
-	if err := v.unprotected("can't remove VM %d", v.id); err != nil {
+	if err := v.unprotected("can't remove %s %d", v.kind.noun, v.id); err != nil {
 		return err
+	}
+	if v.run != nil && v.kind == lxc {
+		return die("unable to destroy CT %d - container is running", v.id)
 	}
 	if v.run != nil {
 		return die("VM %d is running - destroy failed", v.id)
@@ -200,6 +206,12 @@ func (c *call) destroy(v *vm) error {
 	for _, vol := range v.ownedVolumes() {
 		if vol.hasLinkedClones() {
 			return die("base volume '%s' is still in use by linked cloned", vol.id())
+		}
+	}
+	// A container's disk that can't be erased fails the task. A VM's is only warned of.
+	if root := v.rootVolume(); root != nil {
+		if err := c.free(root); err != nil {
+			return err
 		}
 	}
 	c.freeAll(v.ownedVolumes())

@@ -89,7 +89,7 @@ func (c *call) moveDisk() (any, error) {
 	id := c.params["vmid"] + "-" + c.params["disk"] + ">" + c.params["target-vmid"] + "-" + c.targetSlot()
 	return c.fork("qmmove", id, func(c *call) error {
 		return c.editing(func(source *vm) error {
-			return c.holding(configLock(c.node, c.params.number("target-vmid")), func() error { return c.reassign(source) })
+			return c.holding(c.configLock(c.params.number("target-vmid")), func() error { return c.reassign(source) })
 		})
 	}), nil
 }

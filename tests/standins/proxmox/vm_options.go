@@ -108,16 +108,20 @@ const (
 	rootOnly = "root only"
 )
 
-var allVMOptions = func() schema {
+var allVMOptions = flatten(vmOptions)
+
+func flatten(groups map[string]schema) schema {
 	var all schema
-	for _, group := range vmOptions {
+	for _, group := range groups {
 		all = all.with(group)
 	}
 	return all
-}()
+}
 
-func optionGroup(option string) string {
-	for group, options := range vmOptions {
+func optionGroup(option string) string { return groupIn(vmOptions, option) }
+
+func groupIn(groups map[string]schema, option string) string {
+	for group, options := range groups {
 		if _, ok := options.lookup(option); ok {
 			return group
 		}

@@ -140,11 +140,19 @@ func (c *call) plugDrive(v *vm, option string) error {
 func (c *call) plugNIC(v *vm, option string) error {
 	var before, after NIC
 	var errBefore, errAfter error
+	describe := v.node.nic
+	if v.kind == lxc {
+		describe = v.node.containerNIC
+	}
 	if v.config.has(option) {
-		before, errBefore = v.node.nic(v.config, option)
+		before, errBefore = describe(v.config, option)
 	}
 	if v.pending.has(option) {
-		after, errAfter = v.node.nic(v.pending, option)
+		after, errAfter = describe(v.pending, option)
+	}
+	if v.kind == lxc && before.MAC == after.MAC && before.Name == after.Name {
+		// A container's new MTU is recorded, and reaches it only at its next start.
+		after.MTU = before.MTU
 	}
 	guest := v.run.guest
 	if err := cmp.Or(errBefore, errAfter); err != nil || guest == nil || before == after {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// run is a VM's QEMU process.
+// run is a VM's QEMU process, or a container's init.
 type run struct {
 	started time.Time
 	// guest is nil when nothing has booted, and problem then says why.
@@ -37,7 +37,7 @@ func (c *call) powerOn(v *vm) error {
 		return die("you can't start a vm if it's a template")
 	}
 	if v.run != nil {
-		return die("VM %d already running", v.id)
+		return die("%s %d already running", v.kind.noun, v.id)
 	}
 	for option, failure := range c.applyPending(v) {
 		c.logf("%s: %s", option, failure)
@@ -47,11 +47,15 @@ func (c *call) powerOn(v *vm) error {
 
 // launch starts QEMU with the config that is in force.
 func (c *call) launch(v *vm) error {
-	r, err := c.assemble(v)
+	assemble := c.assemble
+	if v.kind == lxc {
+		assemble = c.assembleContainer
+	}
+	r, err := assemble(v)
 	if err != nil {
 		return err
 	}
-	if r.problem == "" {
+	if r.problem == "" && r.guest == nil {
 		err = c.unlocked(func() (err error) {
 			r.guest, err = c.opts.Booter.Boot(c.ctx, r.machine)
 			return err
@@ -100,13 +104,15 @@ func (s *Simulator) cutPower(v *vm) error {
 }
 
 func (c *call) stopVM() (any, error) {
-	return c.forkEditing("qmstop", func(c *call, v *vm) error {
-		if err := c.cutPower(v); err != nil {
-			return err
-		}
-		c.applyPending(v)
-		return nil
-	})
+	return c.forkEditing("qmstop", (*call).stop)
+}
+
+func (c *call) stop(v *vm) error {
+	if err := c.cutPower(v); err != nil {
+		return err
+	}
+	c.applyPending(v)
+	return nil
 }
 
 func (c *call) shutDownVM() (any, error) {
@@ -129,22 +135,18 @@ func (c *call) shutDown(v *vm) error {
 		return r.guest.Shutdown(ctx)
 	})
 	if err != nil && !c.params.flag("forceStop") {
-		return die("VM quit/powerdown failed - got timeout")
+		return die("%s", v.kind.stuck)
 	}
 	if err != nil {
 		c.logf("VM quit/powerdown failed - terminating now with SIGTERM")
 	}
-	if err := c.cutPower(v); err != nil {
-		return err
-	}
-	c.applyPending(v)
-	return nil
+	return c.stop(v)
 }
 
 func (c *call) mustBeRunning() error {
 	v, err := c.vm()
 	if err == nil && v.run == nil {
-		return die("VM %d not running", v.id)
+		return die("%s %d not running", v.kind.noun, v.id)
 	}
 	return err
 }
@@ -158,7 +160,7 @@ func (c *call) rebootVM() (any, error) {
 		if err := c.shutDown(v); err != nil {
 			return err
 		}
-		root := &call{Simulator: c.Simulator, token: Token{ID: rootUser}, node: c.node, params: c.params}
+		root := &call{Simulator: c.Simulator, token: Token{ID: rootUser}, node: c.node, kind: c.kind, params: c.params}
 		_, err := root.startVM()
 		return err
 	})

@@ -9,11 +9,15 @@ import (
 )
 
 // onWire is an option as JSON has it: a number where the schema says integer or boolean, and else a string.
-func onWire(option, value string) json.RawMessage {
+func (v *vm) onWire(option, value string) json.RawMessage {
 	if option == "cipassword" {
 		value = "**********"
 	}
-	if p, _ := allVMOptions.lookup(option); p.kind == "integer" || p.kind == "boolean" {
+	options := allVMOptions
+	if v.kind == lxc {
+		options = allCTOptions
+	}
+	if p, _ := options.lookup(option); p.kind == "integer" || p.kind == "boolean" {
 		n, _ := strconv.Atoi(value)
 		return json.RawMessage(strconv.Itoa(n))
 	}
@@ -30,9 +34,9 @@ func (c *call) getConfig() (any, error) {
 	if c.params.flag("current") {
 		config = v.config
 	}
-	reply := map[string]json.RawMessage{"digest": onWire("digest", v.digest())}
+	reply := map[string]json.RawMessage{"digest": v.onWire("digest", v.digest())}
 	for option, value := range config {
-		reply[option] = onWire(option, value)
+		reply[option] = v.onWire(option, value)
 	}
 	return reply, nil
 }
@@ -48,16 +52,16 @@ func (c *call) getPending() (any, error) {
 		Pending json.RawMessage `json:"pending,omitempty"`
 		Delete  int             `json:"delete,omitempty"`
 	}
-	list := []entry{{Key: "digest", Value: onWire("digest", v.digest())}}
+	list := []entry{{Key: "digest", Value: v.onWire("digest", v.digest())}}
 	all := maps.Clone(v.config)
 	maps.Copy(all, v.pending)
 	for _, option := range sortedKeys(all) {
 		item := entry{Key: option}
 		if v.config.has(option) {
-			item.Value = onWire(option, v.config[option])
+			item.Value = v.onWire(option, v.config[option])
 		}
 		if v.pending.has(option) {
-			item.Pending = onWire(option, v.pending[option])
+			item.Pending = v.onWire(option, v.pending[option])
 		}
 		if forced, ok := v.deleting[option]; ok {
 			item.Delete = 1 + bit(forced)
@@ -96,7 +100,7 @@ func (c *call) listVMs() (any, error) {
 	list := []vmStatus{}
 	// Proxmox promises no order.
 	for _, v := range slices.Backward(c.vmsOn(c.node)) {
-		if c.may(v.aclPath(), "VM.Audit") {
+		if v.kind == c.kind && c.may(v.aclPath(), "VM.Audit") {
 			list = append(list, v.summary())
 		}
 	}
@@ -109,6 +113,8 @@ func (c *call) getVMStatus() (any, error) {
 		return nil, err
 	}
 	status := v.summary()
-	status.QMPStatus, status.Agent = v.status(), bit(v.config.hasAgent())
+	if v.kind == qemu {
+		status.QMPStatus, status.Agent = v.status(), bit(v.config.hasAgent())
+	}
 	return status, nil
 }
