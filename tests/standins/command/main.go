@@ -1,5 +1,5 @@
-// Command pulumi-resource-command stands in for pulumi-command v1.2.1, for the resource
-// command:remote:Command alone. It diffs, logs and fails as that does, over real SSH.
+// Command pulumi-resource-command stands in for pulumi-command v1.2.1, for its remote and local
+// Command alone. It diffs, logs and fails as that does, over real SSH.
 package main
 
 import (

@@ -11,12 +11,15 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-const commandType = "command:remote:Command"
+const (
+	remoteType = "command:remote:Command"
+	localType  = "command:local:Command"
+)
 
 type provider struct {
 	rpc.UnimplementedResourceProviderServer
 	log func(*rpc.LogRequest)
-	// active ends when the engine cancels. That stops dialling, but not a command that runs.
+	// active ends when the engine cancels. That stops dialling and kills a local command, but not a remote one.
 	active context.Context
 	cancel context.CancelFunc
 }
@@ -40,19 +43,20 @@ func (p *provider) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, erro
 }
 
 func (*provider) Check(_ context.Context, req *rpc.CheckRequest) (*rpc.CheckResponse, error) {
-	if kind := resource.URN(req.Urn).Type(); kind != commandType {
-		return nil, fmt.Errorf("the stand-in for the command provider has only %s, not %s", commandType, kind)
+	kind := resource.URN(req.Urn).Type()
+	if kind != remoteType && kind != localType {
+		return nil, fmt.Errorf("the stand-in for the command provider has only %s and %s, not %s", remoteType, localType, kind)
 	}
 	inputs, err := unmarshal(req.News)
 	if err != nil {
 		return nil, err
 	}
 	if !inputs.ContainsUnknowns() {
-		if _, err := decode(inputs); err != nil {
+		if _, err := decode(req.Urn, inputs); err != nil {
 			return nil, err
 		}
 	}
-	if !inputs["connection"].IsSecret() {
+	if kind == remoteType && !inputs["connection"].IsSecret() {
 		inputs["connection"] = resource.MakeSecret(inputs["connection"])
 	}
 	checked, err := plugin.MarshalProperties(inputs, wire)
@@ -106,7 +110,7 @@ func (p *provider) Create(_ context.Context, req *rpc.CreateRequest) (*rpc.Creat
 }
 
 func (p *provider) Update(_ context.Context, req *rpc.UpdateRequest) (*rpc.UpdateResponse, error) {
-	old, err := decodeState(req.Olds)
+	old, err := decodeState(req.Urn, req.Olds)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +131,7 @@ func (p *provider) apply(urn string, old *command, news *structpb.Struct, previe
 		unknown := resource.MakeComputed(resource.NewProperty(""))
 		return stateOf(inputs, unknown, unknown)
 	}
-	c, err := decode(inputs)
+	c, err := decode(urn, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -152,19 +156,19 @@ func (*provider) Read(_ context.Context, req *rpc.ReadRequest) (*rpc.ReadRespons
 }
 
 func (p *provider) Delete(_ context.Context, req *rpc.DeleteRequest) (*emptypb.Empty, error) {
-	c, err := decodeState(req.Properties)
+	c, err := decodeState(req.Urn, req.Properties)
 	if err == nil && c.Delete != nil {
 		err = c.run(p.active, *c.Delete, logger{req.Urn, p.log})
 	}
 	return &emptypb.Empty{}, err
 }
 
-func decodeState(s *structpb.Struct) (*command, error) {
+func decodeState(urn string, s *structpb.Struct) (*command, error) {
 	state, err := unmarshal(s)
 	if err != nil {
 		return nil, err
 	}
-	return decode(state)
+	return decode(urn, state)
 }
 
 // logger sends one resource's messages to the engine.

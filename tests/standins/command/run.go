@@ -7,29 +7,18 @@ import (
 	"io"
 	"strings"
 	"sync"
-
-	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-	"golang.org/x/crypto/ssh"
 )
 
-// run runs script with no time limit. A failure shows the script and all its output, whatever Logging says.
+// run runs script with no time limit.
 func (c *command) run(ctx context.Context, script string, log logger) error {
-	client, err := c.Connection.dial(ctx, log)
-	if err != nil {
-		return err
+	if c.Connection == nil {
+		return c.runLocally(ctx, script, log)
 	}
-	defer func() { _ = client.Close() }()
-	session, err := client.NewSession()
-	if err != nil {
-		return err
-	}
-	if err := c.setEnvironment(session, log); err != nil {
-		return err
-	}
-	if c.Stdin != "" {
-		session.Stdin = strings.NewReader(c.Stdin)
-	}
+	return c.runRemotely(ctx, script, log)
+}
 
+// record logs and keeps what execute writes. A failure shows the script and all its output, whatever Logging says.
+func (c *command) record(script string, log logger, execute func(stdout, stderr io.Writer) error) error {
 	// As in the real provider, a logged line over 64 KiB stops the scanner and so hangs the command.
 	lines, shown := io.Pipe()
 	var logging sync.WaitGroup
@@ -45,9 +34,8 @@ func (c *command) run(ctx context.Context, script string, log logger) error {
 		}
 		return io.MultiWriter(own, &both)
 	}
-	session.Stdout, session.Stderr = sink("stdout", &stdout), sink("stderr", &stderr)
 
-	err = session.Run(script)
+	err := execute(sink("stdout", &stdout), sink("stderr", &stderr))
 	_ = shown.Close()
 	logging.Wait()
 	if err != nil {
@@ -58,26 +46,15 @@ func (c *command) run(ctx context.Context, script string, log logger) error {
 	return nil
 }
 
-// setEnvironment fails if sshd refuses a variable of the user's, but only warns about the last run's output.
-func (c *command) setEnvironment(session *ssh.Session, log logger) error {
-	set := func(name, value string, severity rpc.LogSeverity) error {
-		if err := session.Setenv(name, value); err != nil {
-			log.report(severity, fmt.Sprintf("Unable to set '%s'. The SSH server must list it in AcceptEnv.", name))
-			return fmt.Errorf("could not set environment variable %q: %w", name, err)
-		}
-		return nil
-	}
-	for name, value := range c.Environment {
-		if err := set(name, value, rpc.LogSeverity_ERROR); err != nil {
-			return err
-		}
-	}
+// previousOutput gives the variables that tell a script what the last one printed.
+func (c *command) previousOutput() map[string]string {
+	variables := map[string]string{}
 	for name, value := range map[string]string{"PULUMI_COMMAND_STDOUT": c.Stdout, "PULUMI_COMMAND_STDERR": c.Stderr} {
 		if value != "" && valueOr(c.AddPreviousOutputInEnv, true) {
-			_ = set(name, value, rpc.LogSeverity_WARNING)
+			variables[name] = value
 		}
 	}
-	return nil
+	return variables
 }
 
 // transcript collects output, from both streams at once if need be.

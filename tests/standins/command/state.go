@@ -14,7 +14,9 @@ import (
 
 // command is a resource's inputs, and the output of its last run.
 type command struct {
-	Connection             *connection
+	Connection             *connection // of a remote command
+	Interpreter            []string    // of a local one
+	Dir                    *string     // of a local one
 	Create, Update, Delete *string
 	Triggers               []json.RawMessage
 	Stdin                  string
@@ -45,7 +47,7 @@ func unmarshal(s *structpb.Struct) (resource.PropertyMap, error) {
 }
 
 // decode reads properties that hold no unknown.
-func decode(properties resource.PropertyMap) (*command, error) {
+func decode(urn string, properties resource.PropertyMap) (*command, error) {
 	data, err := json.Marshal(properties.MapRepl(nil, reveal))
 	if err != nil {
 		return nil, err
@@ -53,12 +55,15 @@ func decode(properties resource.PropertyMap) (*command, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	var c command
+	local := resource.URN(urn).Type() == localType
 	switch err := decoder.Decode(&c); {
 	case err != nil:
 		return nil, fmt.Errorf("invalid inputs: %w", err)
-	case c.Connection == nil:
+	case local && c.Connection != nil, !local && (c.Interpreter != nil || c.Dir != nil):
+		return nil, errors.New("invalid inputs: connection is for a remote command, interpreter and dir for a local one")
+	case !local && c.Connection == nil:
 		return nil, errors.New("missing required field 'connection'")
-	case c.Connection.Host == "" || c.Connection.Proxy != nil && c.Connection.Proxy.Host == "":
+	case !local && (c.Connection.Host == "" || c.Connection.Proxy != nil && c.Connection.Proxy.Host == ""):
 		return nil, errors.New("missing required field 'host'")
 	case !slices.Contains([]string{"", "stdout", "stderr", "stdoutAndStderr", "none"}, c.Logging):
 		return nil, fmt.Errorf("invalid logging %q", c.Logging)
