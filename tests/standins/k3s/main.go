@@ -15,6 +15,7 @@ import (
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/cilium"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/config"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/host"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/longhorn"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/server"
 	"github.com/k3svm/k3svm/tests/standins/k3s/internal/snapshot"
 )
@@ -40,6 +41,10 @@ func run(name string, args []string) error {
 		return host.Run(cilium.Agent)
 	case "cilium-operator":
 		return host.Run(cilium.Operator)
+	case "longhorn-manager":
+		return host.Run(longhorn.Manager)
+	case "longhorn-uninstall":
+		return host.Run(longhorn.Uninstall)
 	}
 	if len(args) == 0 {
 		return errors.New("usage: k3s server|agent|etcd-snapshot|kubectl|ctr|--version")

@@ -87,7 +87,11 @@ func RunNode(g *host.Group, s *config.Settings, supervisorURL, joinToken string)
 	}
 	var cluster ClusterConfig
 	var credentials Credentials
-	if err := host.Await(g, 3*time.Second, "to retrieve agent configuration; server is not ready", func() error {
+	var private registries
+	if err := host.Await(g, 3*time.Second, "to retrieve agent configuration; server is not ready", func() (err error) {
+		if private, err = readRegistries(s.Registries); err != nil {
+			return err
+		}
 		supervisor, err := token.Connect(g, supervisorURL, joinToken, token.NodeUser)
 		if err != nil {
 			return err
@@ -110,7 +114,7 @@ func RunNode(g *host.Group, s *config.Settings, supervisorURL, joinToken string)
 	if cluster.Critical["flannel-backend"] != "none" {
 		log.Print("The k3s stand-in has no flannel: this node stays NotReady until a CNI is installed")
 	}
-	if err := startContainerd(g, s); err != nil {
+	if err := startContainerd(g, s, private); err != nil {
 		return err
 	}
 	return startKubelet(g, s, cluster, credentials)

@@ -1,12 +1,9 @@
 package agent
 
 import (
-	"bytes"
-	"context"
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"syscall"
 	"time"
 
@@ -37,15 +34,20 @@ disabled_plugins = [
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "/opt/cni/bin"
   conf_dir = "/etc/cni/net.d"
-`
+[plugins."io.containerd.grpc.v1.cri".registry]
+  config_path = %q
+%s`
 
-func startContainerd(g *host.Group, s *config.Settings) error {
-	root, file := s.AgentPath("containerd"), s.AgentPath("etc/containerd/config.toml")
+func startContainerd(g *host.Group, s *config.Settings, r registries) error {
+	root, file, hosts := s.AgentPath("containerd"), s.AgentPath("etc/containerd/config.toml"), s.AgentPath("etc/containerd/certs.d")
+	if err := r.writeHosts(hosts); err != nil {
+		return err
+	}
 	snapshotter, err := snapshotterFor(root)
 	if err != nil {
 		return err
 	}
-	text := fmt.Appendf(nil, containerdConfig, root, ContainerdSocket, sandboxImage, host.InContainer(), snapshotter)
+	text := fmt.Appendf(nil, containerdConfig, root, ContainerdSocket, sandboxImage, host.InContainer(), snapshotter, hosts, r.logins())
 	if err := host.WriteFile(file, text, 0o600); err != nil {
 		return err
 	}
@@ -59,16 +61,11 @@ func startContainerd(g *host.Group, s *config.Settings) error {
 	}); err != nil {
 		return err
 	}
-
-	stamp := s.AgentPath("containerd/stand-in-images")
-	if host.Exists(stamp) {
-		return nil
-	}
-	if err := importImages(g, snapshotter); err != nil {
+	if err := importBuiltIn(g, s, snapshotter); err != nil {
 		return err
 	}
-	syscall.Sync() // the stamp must not outlive the images in a power cut
-	return host.WriteFile(stamp, nil, 0o600)
+	importArchives(g, s.AgentPath("images"), snapshotter)
+	return nil
 }
 
 // snapshotterFor avoids overlayfs on top of an nspawn guest's overlay root, which the kernel refuses.
@@ -85,20 +82,4 @@ func snapshotterFor(root string) (string, error) {
 		return "native", nil
 	}
 	return "overlayfs", nil
-}
-
-func importImages(ctx context.Context, snapshotter string) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	archive, err := imageArchive(ctx)
-	if err != nil {
-		return fmt.Errorf("make images: %w", err)
-	}
-	cmd := exec.CommandContext(ctx, "ctr", "--address", ContainerdSocket, "--connect-timeout", "2m", "--namespace", "k8s.io",
-		"images", "import", "--snapshotter", snapshotter, "-")
-	cmd.Stdin = bytes.NewReader(archive)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("import images: %w: %s", err, output)
-	}
-	return nil
 }

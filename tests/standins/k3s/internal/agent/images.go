@@ -1,78 +1,85 @@
 package agent
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"maps"
+	"io"
+	"log"
 	"os"
 	"os/exec"
-	"regexp"
-	"runtime"
-	"slices"
-	"strings"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/config"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/host"
+	"github.com/k3svm/k3svm/tests/standins/k3s/internal/images"
 )
 
 const sandboxImage = "docker.io/rancher/mirrored-pause:3.6"
 
-// imageNames all name one image of a few megabytes: the guest's own shell and tools. It idles until told
-// to stop. The Cilium stand-in's pods bring their program from the host.
-var imageNames = []string{
+// builtIn are the images that every node has. The stand-in charts' pods bring their program from the host.
+var builtIn = []string{
 	sandboxImage,
 	"registry.k3svm.test/workload:1",
 	"quay.io/cilium/cilium:v1.20.0",
 	"quay.io/cilium/operator-generic:v1.20.0",
 }
 
-var imagePrograms = []string{"/bin/sh", "/bin/sleep", "/bin/cat"}
-
-const imageConfig = `{"architecture":%q,"os":"linux","rootfs":{"type":"layers","diff_ids":["sha256:%x"]},
-"config":{"Env":["PATH=/bin"],"Cmd":["/bin/sh","-c","trap 'exit 0' TERM; sleep infinity & wait"]}}`
-
-// imageArchive makes what `docker save` would.
-func imageArchive(ctx context.Context) ([]byte, error) {
-	linked, err := exec.CommandContext(ctx, "ldd", imagePrograms...).Output()
+func importBuiltIn(ctx context.Context, s *config.Settings, snapshotter string) error {
+	stamp := s.AgentPath("containerd/stand-in-images")
+	if host.Exists(stamp) {
+		return nil
+	}
+	archive, err := images.Archive(ctx, builtIn...)
 	if err != nil {
-		return nil, fmt.Errorf("ldd: %w", err)
+		return fmt.Errorf("make images: %w", err)
 	}
-	files := map[string][]byte{}
-	for _, path := range slices.Concat(imagePrograms, regexp.MustCompile(`/lib\S+`).FindAllString(string(linked), -1)) {
-		if files[strings.TrimPrefix(path, "/")], err = os.ReadFile(path); err != nil {
-			return nil, err
-		}
+	if err := importTar(ctx, bytes.NewReader(archive), snapshotter); err != nil {
+		return err
 	}
-	layer, err := tarOf(files)
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := json.Marshal([]struct {
-		Config           string
-		RepoTags, Layers []string
-	}{{"config.json", imageNames, []string{"layer.tar"}}})
-	if err != nil {
-		return nil, err
-	}
-	return tarOf(map[string][]byte{
-		"manifest.json": manifest,
-		"config.json":   fmt.Appendf(nil, imageConfig, runtime.GOARCH, sha256.Sum256(layer)),
-		"layer.tar":     layer,
-	})
+	syscall.Sync() // the stamp must not outlive the images in a power cut
+	return host.WriteFile(stamp, nil, 0o600)
 }
 
-func tarOf(files map[string][]byte) ([]byte, error) {
-	var buffer bytes.Buffer
-	archive := tar.NewWriter(&buffer)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(files[name]))}); err != nil {
-			return nil, err
+// importArchives only logs a failure, as k3s does.
+func importArchives(ctx context.Context, folder, snapshotter string) {
+	entries, _ := os.ReadDir(folder) // most nodes have no such folder
+	for _, entry := range entries {
+		if entry.IsDir() {
+			continue
 		}
-		if _, err := archive.Write(files[name]); err != nil {
-			return nil, err
+		path := filepath.Join(folder, entry.Name())
+		log.Printf("Importing images from %s", path)
+		if err := importArchive(ctx, path, snapshotter); err != nil {
+			log.Printf("Failed to import %s: %v", path, err)
 		}
 	}
-	err := archive.Close()
-	return buffer.Bytes(), err
+}
+
+func importArchive(ctx context.Context, path, snapshotter string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	archive, err := images.Decompress(path, file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = archive.Close() }()
+	return importTar(ctx, archive, snapshotter)
+}
+
+func importTar(ctx context.Context, archive io.Reader, snapshotter string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "ctr", "--address", ContainerdSocket, "--connect-timeout", "2m", "--namespace", "k8s.io",
+		"images", "import", "--snapshotter", snapshotter, "-")
+	cmd.Stdin = archive
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("import images: %w: %s", err, output)
+	}
+	return nil
 }

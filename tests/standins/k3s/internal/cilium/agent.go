@@ -22,7 +22,7 @@ const cniConfig = `{"cniVersion": "0.4.0", "name": "cilium", "plugins": [{"type"
 
 // Agent gives its node a pod network, once the API answers and the operator has done its part.
 func Agent(g *host.Group) error {
-	api, err := connect(g)
+	api, err := kube.FromPod(g)
 	if err != nil {
 		return err
 	}

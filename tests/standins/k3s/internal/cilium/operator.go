@@ -27,7 +27,7 @@ var requiredGatewayKinds = []string{
 
 // Operator registers Cilium's CRDs, which the chart does not hold.
 func Operator(g *host.Group) error {
-	api, err := connect(g)
+	api, err := kube.FromPod(g)
 	if err != nil {
 		return err
 	}

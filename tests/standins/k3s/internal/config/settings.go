@@ -43,11 +43,13 @@ type Settings struct {
 	SANs             []string
 	Labels           []string
 	Taints           []string
+	Registries       string // the file
 
 	Critical      Critical
 	APIServiceIP  netip.Addr
 	NodePortRange string
 	ExposeMetrics bool
+	Disabled      []string
 
 	Kubeconfig     string
 	KubeconfigMode string
@@ -105,6 +107,8 @@ func settle(v values) (*Settings, error) {
 		NodeName:       strings.ToLower(cmp.Or(v.text("node-name"), hostname)),
 		Labels:         v.split("node-label"),
 		Taints:         v.split("node-taint"),
+		Registries:     cmp.Or(v.text("private-registry"), "/etc/rancher/k3s/registries.yaml"),
+		Disabled:       v.split("disable"),
 		NodePortRange:  cmp.Or(v.text("service-node-port-range"), "30000-32767"),
 		ExposeMetrics:  v.on("etcd-expose-metrics"),
 		Kubeconfig:     cmp.Or(v.text("write-kubeconfig"), AdminKubeconfig),
@@ -135,7 +139,7 @@ func settle(v values) (*Settings, error) {
 }
 
 func (s *Settings) settleCritical(v values) error {
-	s.Critical = Critical{"disable=servicelb": strconv.FormatBool(slices.Contains(v.split("disable"), "servicelb"))}
+	s.Critical = Critical{"disable=servicelb": strconv.FormatBool(slices.Contains(s.Disabled, "servicelb"))}
 	for name, fallback := range critical {
 		value := v.text(name)
 		if _, kind, _ := lookup(Server, name); kind == list {

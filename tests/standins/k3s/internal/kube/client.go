@@ -94,9 +94,22 @@ func (c *Client) Delete(ctx context.Context, path string) error {
 	return err
 }
 
+// Discard removes an object, if it is there.
+func (c *Client) Discard(ctx context.Context, path string) error {
+	if err := c.Delete(ctx, path); !HasStatus(err, http.StatusNotFound) {
+		return err
+	}
+	return nil
+}
+
 // Patch sends a strategic merge patch.
 func (c *Client) Patch(ctx context.Context, path string, patch any) error {
 	return c.send(ctx, http.MethodPatch, path, "application/strategic-merge-patch+json", patch)
+}
+
+// Merge sends a JSON merge patch, since custom resources take no strategic one.
+func (c *Client) Merge(ctx context.Context, path string, patch any) error {
+	return c.send(ctx, http.MethodPatch, path, "application/merge-patch+json", patch)
 }
 
 // Apply applies a manifest on the server's side.

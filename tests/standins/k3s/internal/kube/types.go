@@ -11,6 +11,7 @@ import (
 type Metadata struct {
 	Name              string            `json:"name,omitempty"`
 	UID               string            `json:"uid,omitempty"`
+	ResourceVersion   string            `json:"resourceVersion,omitempty"`
 	Labels            map[string]string `json:"labels,omitempty"`
 	Annotations       map[string]string `json:"annotations,omitempty"`
 	Finalizers        []string          `json:"finalizers,omitempty"`
@@ -39,7 +40,8 @@ type Owner struct {
 type Node struct {
 	Metadata `json:"metadata"`
 	Spec     struct {
-		PodCIDR string `json:"podCIDR"`
+		PodCIDR       string `json:"podCIDR"`
+		Unschedulable bool   `json:"unschedulable"`
 	} `json:"spec"`
 	Status struct {
 		Conditions []Condition `json:"conditions"`
@@ -73,6 +75,9 @@ type Secret struct {
 
 // NodePath is a Node's place in the API.
 func NodePath(name string) string { return "/api/v1/nodes/" + name }
+
+// StorageClassPath is a StorageClass's place in the API.
+func StorageClassPath(name string) string { return "/apis/storage.k8s.io/v1/storageclasses/" + name }
 
 // InternalIP is the Node's address, or empty before its kubelet has reported one.
 func (n *Node) InternalIP() string {

@@ -60,6 +60,7 @@ func Run(g *host.Group, settings *config.Settings) error {
 	s.apiReady.Store(true)
 	s.watchNodes()
 	s.scheduleSnapshots()
+	g.Go(s.deployLocalStorage)
 	// As in k3s, readiness waits neither for this server's Node nor for a CNI.
 	g.Go(func() error {
 		return agent.RunNode(g, settings, "https://"+config.SupervisorAddress, s.agentToken().String())
