@@ -9,6 +9,7 @@ k8sServiceHost: ""
 k8sServicePort: ""
 kubeProxyReplacement: "false"
 l7Proxy: true
+MTU: 0
 rollOutCiliumPods: false
 extraConfig: {}
 tolerations:

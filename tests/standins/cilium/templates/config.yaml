@@ -12,6 +12,9 @@ data:
   cluster-pool-ipv4-cidr: {{ join " " .Values.ipam.operator.clusterPoolIPv4PodCIDRList | quote }}
   cluster-pool-ipv4-mask-size: {{ .Values.ipam.operator.clusterPoolIPv4MaskSize | quote }}
   {{- end }}
+  {{- with .Values.MTU }}
+  mtu: {{ . | quote }}
+  {{- end }}
   enable-hubble: {{ .Values.hubble.enabled | quote }}
   {{- if .Values.gatewayAPI.enabled }}
   enable-gateway-api: "true"
