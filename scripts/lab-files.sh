@@ -69,16 +69,17 @@ part_image() {
 }
 
 release_k3s() {
-  local version asset
+  local version asset bundle=k3s-airgap-images-amd64.tar.zst
   for version in "${k3s_versions[@]}"; do
     mkdir "$out/$version"
     CGO_ENABLED=0 go -C tests/standins/k3s build -ldflags "-s -w -X main.version=$version" -o "$out/$version/k3s" .
+    CGO_ENABLED=0 go -C tests/standins/k3s run ./cmd/bundle >"$out/$version/$bundle"
     {
       # A release lists these too, and their names begin like the binary's.
-      for asset in k3s-airgap-images-amd64.tar{,.gz,.zst}; do
+      for asset in k3s-airgap-images-amd64.tar{,.gz}; do
         echo "$(sha256sum <<<"$version/$asset" | cut -d' ' -f1)  $asset"
       done
-      (cd "$out/$version" && sha256sum k3s)
+      (cd "$out/$version" && sha256sum "$bundle" k3s)
     } >"$out/$version/sha256sum-amd64.txt"
   done
 }
@@ -91,13 +92,25 @@ part_k3s() {
 package_charts() {
   local helm
   helm=$(scripts/tool.sh helm)
-  "$helm" package tests/standins/cilium --destination "$out" >/dev/null
+  "$helm" package tests/standins/cilium tests/standins/charts/*/ --destination "$out" >/dev/null
+  "$helm" package tests/standins/charts/hello --version 1.1.0 --destination "$out" >/dev/null
   "$helm" repo index "$out"
 }
 
 part_charts() {
-  build charts "$(key tests/standins/cilium)" "the Cilium stand-in's chart" package_charts
+  build charts "$(key tests/standins/{cilium,charts} scripts/lab-files.sh)" "the stand-in charts" package_charts
   provide_all mirror/charts "$dir"
+}
+
+release_tailscale() {
+  local name=tailscale_1.102.5_amd64
+  tar -czf "$out/$name.tgz" -C tests/standins/tailscale --owner=0 --group=0 --transform "s/^release/$name/" release
+  sha256sum <"$out/$name.tgz" | cut -d' ' -f1 | tr -d '\n' >"$out/$name.tgz.sha256"
+}
+
+part_tailscale() {
+  build tailscale "$(key tests/standins/tailscale/release scripts/lab-files.sh)" "the Tailscale stand-in" release_tailscale
+  provide_all mirror/tailscale "$dir"
 }
 
 join_gateway_api() {
@@ -124,7 +137,7 @@ fetch_modules() {
 
 part_modules() { build modules "$(key go.mod go.sum)" "the program's Go modules" fetch_modules; }
 
-[ $# -gt 0 ] || set -- image tools modules kubernetes command k3s charts gateway-api
+[ $# -gt 0 ] || set -- image tools modules kubernetes command k3s charts tailscale gateway-api
 for part; do
   [[ " ${K3SVM_LAB_WITHOUT:-} " == *" $part "* ]] || "part_${part//-/_}"
 done
