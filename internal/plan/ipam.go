@@ -62,7 +62,10 @@ func (r Reservation) Addresses() iter.Seq[netip.Addr] {
 	}
 }
 
-var parseIPAMApp = matching(`^[A-Za-z0-9_-]{1,32}$`, "the id of an API app", "Write it as phpIPAM lists it under Administration, API.")
+var (
+	parseIPAMApp         = matching(`^[A-Za-z0-9_-]{1,32}$`, "the id of an API app", "Write it as phpIPAM lists it under Administration, API.")
+	parseIPAMDescription = matching(`^[^<\x00-\x1f]{1,200}$`, "a description that phpIPAM keeps as it is", "Write one line of up to 200 characters, without a <: phpIPAM drops what looks like HTML.")
+)
 
 func (r *resolver) resolveIPAM() {
 	r.resolveIPAMSubnets()
@@ -108,6 +111,7 @@ func (r *resolver) resolveIPAMSubnets() {
 			r.Add(at.Key("cidr"), fmt.Sprintf("%s is also declared by %s.", cidr, other), "Remove this one. A network's subnet is in IPAM without being named here.")
 		}
 		declared[cidr] = at
+		parse(r, at.Key("description"), given.Description, parseIPAMDescription)
 		r.plan.IPAM.Subnets[name] = Subnet{cidr, cmp.Or(given.Description, name)}
 	}
 }
