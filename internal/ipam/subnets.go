@@ -20,8 +20,8 @@ type section struct {
 }
 
 type subnet struct {
-	ID, SectionID, MasterSubnetID, Mask, IsFolder number
-	Subnet, Description                           string
+	ID, SectionID, Mask, IsFolder number
+	Subnet, Description           string
 }
 
 // cidr is invalid for a folder.

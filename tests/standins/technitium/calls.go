@@ -169,7 +169,9 @@ func (s *Server) deleteRecord(f form) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !z.take(func(other Record) bool { return record.sameData(other) || record.Type == "CNAME" && record.sameSet(other) }) {
+	if !z.take(func(other Record) bool {
+		return record.sameData(other) || record.Type == "CNAME" && record.sameSet(other)
+	}) {
 		return nil, refusal("Cannot delete record: no such record exists.")
 	}
 	if record.Type == "A" {
