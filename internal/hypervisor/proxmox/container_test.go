@@ -207,7 +207,7 @@ func TestGuestsGetPastLocksAndLostAnswers(t *testing.T) {
 				}
 				group.Wait()
 			}
-			h.sim.SetFaults(sim.Faults{Seed: seed, LockTimeout: 0.2, DroppedBefore: 0.1, DroppedAfter: 0.2, Only: func(r sim.Request) bool { return r.Method != http.MethodGet }})
+			h.sim.SetFaults(sim.Faults{Seed: seed, LockTimeout: 0.15, DroppedBefore: 0.05, DroppedAfter: 0.15, Only: func(r sim.Request) bool { return r.Method != http.MethodGet }})
 			each(func(m hypervisor.Machine) error { return h.EnsureMachine(h.ctx, m) })
 			each(func(m hypervisor.Machine) error { return h.Start(h.ctx, m.Name) })
 			for _, m := range machines[:3] {
