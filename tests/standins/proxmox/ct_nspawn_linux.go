@@ -13,7 +13,7 @@ func presetFiles(setup Setup) []nspawn.File {
 		{Path: "etc/cloud/cloud-init.disabled"},
 		// Otherwise the image holds dpkg's lock until cloud-init ends.
 		{Path: "var/lib/hold-dpkg-lock.done"},
-		{Path: "root/.ssh/authorized_keys", Content: setup.RootKeys, Private: true},
+		{Path: "root/.ssh/authorized_keys", Content: "# --- BEGIN PVE ---\n" + strings.TrimSpace(setup.RootKeys) + "\n# --- END PVE ---\n", Private: true},
 	}
 	for name, content := range setup.HostKeys {
 		files = append(files, nspawn.File{Path: "etc/ssh/" + name, Content: content, Private: !strings.HasSuffix(name, ".pub")})
