@@ -114,7 +114,7 @@ func (d *Driver) createdHostKey(ctx context.Context, v *vm) (string, error) {
 	}
 	found := hostKeyText.FindStringSubmatch(log.last(len(log)))
 	if found == nil {
-		return "", fmt.Errorf("Proxmox logged no ed25519 host key while it made %s, so no login to it can be trusted.\n"+
+		return "", fmt.Errorf("the task that made %s logged no ed25519 host key, so no login to it can be trusted.\n"+
 			"  Its template must have an SSH server. If it has, remove the container with `pct destroy %d`, and run `pulumi up` again", v.place, v.id)
 	}
 	return found[1], nil

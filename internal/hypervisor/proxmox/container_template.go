@@ -100,7 +100,8 @@ func (d *Driver) releaseTemplate(ctx context.Context, leaving mark, destroy func
 	return destroy()
 }
 
-// abandonTemplate deletes what was downloaded for a container that then couldn't be made. No later run would know it for ours.
+// abandonTemplate deletes a container's template if it is ours and no mark names it, since no later run would know it for ours.
+// That is so when the container couldn't be made, or was still being destroyed while the last other one went.
 func (d *Driver) abandonTemplate(ctx context.Context, m hypervisor.Machine) error {
 	if m.Container == nil {
 		return nil
@@ -112,7 +113,7 @@ func (d *Driver) abandonTemplate(ctx context.Context, m hypervisor.Machine) erro
 	defer unlock()
 	for _, image := range []string{m.Image.Template, m.Image.Template + "@" + d.node} {
 		if d.downloaded[image] {
-			return d.do(ctx, "deleting "+m.Image.Template, func() error { return d.deleteUnusedTemplate(ctx, image, 0) })
+			return d.deleteUnusedTemplate(ctx, image, 0)
 		}
 	}
 	return nil

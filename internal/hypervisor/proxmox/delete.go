@@ -31,6 +31,9 @@ func (d *Driver) DeleteMachine(ctx context.Context, m hypervisor.Machine) error 
 				return err
 			}
 		}
+		if err := d.abandonTemplate(ctx, m); err != nil {
+			return err
+		}
 		return d.deleteUnusedImages(ctx)
 	})
 }

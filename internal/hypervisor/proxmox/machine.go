@@ -79,7 +79,7 @@ func (d *Driver) EnsureMachine(ctx context.Context, m hypervisor.Machine) error 
 		}
 	})
 	if err != nil {
-		return errors.Join(err, d.abandonTemplate(ctx, m))
+		return errors.Join(err, d.do(ctx, "deleting the template of "+m.Name, func() error { return d.abandonTemplate(ctx, m) }))
 	}
 	return d.withVM(ctx, "configuring", m.Name, func(v *vm) error {
 		if v.kind != kindOf(m) {
