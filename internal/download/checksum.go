@@ -85,6 +85,23 @@ func Listed(ctx context.Context, source string, sumsFiles ...string) (File, erro
 	return File{source, sum}, err
 }
 
+// WithOwnSum finds a file's checksum in the .sha256 file beside it, which holds the digest alone or first.
+func WithOwnSum(ctx context.Context, source string) (File, error) {
+	sum, err := resolved.Get(source, func() (plan.Checksum, error) {
+		text, err := Document(ctx, source+".sha256")
+		if err != nil {
+			return "", err
+		}
+		digest, _, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
+		sum, err := plan.ParseChecksum(digest)
+		if err != nil {
+			return "", fmt.Errorf("%s.sha256 holds no checksum", source)
+		}
+		return sum, nil
+	})
+	return File{source, sum}, err
+}
+
 // findSum reads the output of sha256sum and sha512sum, in text or binary mode.
 func findSum(sums, name string) (plan.Checksum, bool) {
 	for line := range strings.Lines(sums) {

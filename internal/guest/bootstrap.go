@@ -1,29 +1,28 @@
 package guest
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/k3svm/k3svm/internal/cloudinit"
 	"github.com/k3svm/k3svm/internal/k3s"
+	"github.com/k3svm/k3svm/internal/pki"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/secret"
+	"github.com/k3svm/k3svm/internal/spec"
 )
 
-// basePackages are what the scripts, Cilium's proxy and Longhorn need on every node.
-var basePackages = []string{"ca-certificates", "cloud-guest-utils", "cryptsetup", "curl", "dmsetup", "iptables", "nfs-common", "open-iscsi"}
+// nodePackages are what the scripts, Cilium's proxy and Longhorn need on every node.
+var nodePackages = []string{"ca-certificates", "cryptsetup", "curl", "dmsetup", "iptables", "nfs-common", "open-iscsi"}
 
-// Bootstrap makes a machine fit to be a node, and stages its config. It never starts or restarts k3s,
-// so it can run on all machines at once, and again at any time.
-func Bootstrap(p plan.Plan, node plan.Node, token, agentToken secret.Text) secret.Text {
-	cluster := p.Clusters[node.Cluster]
-	packages := append([]string{}, basePackages...)
+// newBootstrap has what nodes and guests share.
+func newBootstrap(p plan.Plan, node plan.Node, packages ...string) *script {
+	var netplan string
+	if node.Container == nil {
+		packages, netplan = append(packages, "cloud-guest-utils"), cloudinit.Netplan(node.NICs, p.NetworksOf(node))
+	}
 	if node.Hardware.Agent {
 		packages = append(packages, "qemu-guest-agent")
-	}
-	var keepalived string
-	if node.Role == plan.Server && cluster.APIAddress.IsValid() {
-		keepalived = k3s.Keepalived(cluster.APIAddress)
-		packages = append(packages, "keepalived")
 	}
 	// The sizes are not read. They are here so that the bootstrap runs again when a disk has grown.
 	sizes := []string{node.OSDisk.Size.String()}
@@ -38,13 +37,62 @@ func Bootstrap(p plan.Plan, node plan.Node, token, agentToken secret.Text) secre
 	s.set("login_user", p.SSH.User)
 	s.setList("login_keys", p.SSH.Keys)
 	s.setList("packages", packages)
+	s.setList("own_packages", node.Packages)
 	s.setList("sizes", sizes)
-	s.set("mac", node.NICs[0].MAC())
 	s.set("disks", disks.String())
-	s.set("netplan", cloudinit.Netplan(node.NICs, p.Networks))
+	s.set("netplan", netplan)
+	s.include("common.sh", "apt.sh", "bootstrap.sh")
+	return s
+}
+
+// Bootstrap makes a machine fit to be a node, and stages its config. It never starts or restarts k3s,
+// so it can run on all machines at once, and again at any time.
+func Bootstrap(p plan.Plan, node plan.Node, known k3s.Learned) secret.Text {
+	cluster := p.Clusters[node.Cluster]
+	packages, keepalived := slices.Clone(nodePackages), ""
+	if node.Role == plan.Server && cluster.APIAddress.IsValid() {
+		packages, keepalived = append(packages, "keepalived"), k3s.Keepalived(cluster.APIAddress)
+	}
+	registries, caFiles := k3s.Registries(cluster.K3s.Registries)
+	var authorities []string
+	for path, content := range plan.Sorted(caFiles) {
+		authorities = append(authorities, path, content)
+	}
+
+	s := newBootstrap(p, node, packages...)
+	s.set("mac", node.NICs[0].MAC())
 	s.set("keepalived", keepalived)
 	s.set("service", strings.ReplaceAll(file("k3s.service"), "@ROLE@", string(node.Role)))
-	s.set("config", string(k3s.Config(cluster, node, token, agentToken)))
-	s.include("common.sh", "bootstrap.sh")
-	return s.call("bootstrap")
+	s.set("config", string(k3s.Config(cluster, node, known)))
+	s.set("registries", string(registries))
+	s.setList("authorities", authorities)
+	s.include("bootstrap-node.sh")
+	return s.call("bootstrap_node")
+}
+
+// BootstrapGuest sets a guest up for Ansible, and stages what needs a restart.
+func BootstrapGuest(p plan.Plan, g plan.Guest) secret.Text {
+	s := newBootstrap(p, g.Node(), "python3")
+	s.set("host_name", g.Hostname())
+	s.set("upgrade", map[bool]string{true: "yes"}[g.UpgradePackages])
+	s.include("bootstrap-guest.sh")
+	return s.call("bootstrap_" + g.Kind())
+}
+
+// Adopt gives a new container what cloud-init gives a VM: the login user, and the pinned host key. It runs as root.
+func Adopt(user string, clientKey, hostKey pki.SSHKey) secret.Text {
+	s := newScript()
+	s.include("common.sh", "apt.sh", "first-boot.sh")
+	return s.call("adopt", user, clientKey.Public(), string(hostKey.Private()), hostKey.Public())
+}
+
+// Command runs one of the user's scripts, which stops at its first failure.
+func Command(command spec.Command) secret.Text {
+	s := newScript()
+	for name, value := range plan.Sorted(command.Env) {
+		s.set("export "+name, string(value.Value))
+	}
+	// The script is read from a pipe, so no part of it shows in the process list.
+	s.WriteString(`run() { bash -e <(printf %s "$1"); }` + "\n")
+	return s.call("run", command.Run)
 }

@@ -8,13 +8,17 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/k3svm/k3svm/internal/pki"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/secret"
 )
 
 // Interpreter is the command line that takes a script on standard input. The command provider has no
 // time limit of its own.
-const Interpreter = "sudo -n timeout 1h bash -s"
+const Interpreter = "sudo -n " + RootInterpreter
+
+// RootInterpreter is the same for root, on a machine that may have no sudo yet.
+const RootInterpreter = "timeout 1h bash -s"
 
 //go:embed files
 var files embed.FS
@@ -62,12 +66,9 @@ func (s *script) call(function string, args ...string) secret.Text {
 	return secret.Text(s.String())
 }
 
-// Unit is the systemd service of a role, named as k3s's own installer names it.
+// Unit is the systemd service of a role, named as k3s's own installer names it. A guest has none.
 func Unit(role plan.Role) string {
-	if role == plan.Server {
-		return "k3s"
-	}
-	return "k3s-agent"
+	return map[plan.Role]string{plan.Server: "k3s", plan.Agent: "k3s-agent"}[role]
 }
 
 // FirstBoot waits for cloud-init to finish, and keeps it from ever running again.
@@ -77,11 +78,25 @@ func FirstBoot() secret.Text {
 	return s.call("finish_first_boot")
 }
 
-// Step runs one function of node.sh.
+// CloseRoot takes from a container's root the key that it was made with.
+func CloseRoot(clientKey pki.SSHKey) secret.Text {
+	s := newScript()
+	s.include("common.sh", "first-boot.sh")
+	return s.call("close_root", clientKey.Public())
+}
+
+// Tailscale runs one function of tailscale.sh.
+func Tailscale(function string, args ...string) secret.Text {
+	s := newScript()
+	s.include("common.sh", "tailscale.sh")
+	return s.call(function, args...)
+}
+
+// Step runs one function of node.sh or staged.sh.
 func Step(role plan.Role, function string, args ...string) secret.Text {
 	s := newScript()
 	s.set("unit", Unit(role))
-	s.include("common.sh", "node.sh")
+	s.include("common.sh", "staged.sh", "node.sh")
 	return s.call(function, args...)
 }
 

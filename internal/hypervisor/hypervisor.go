@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/k3svm/k3svm/internal/plan"
@@ -62,17 +63,16 @@ type Machine struct {
 	plan.Machine
 	Image    plan.Image              `json:"image"`
 	Networks map[string]plan.Network `json:"networks"`
+	// Stopped is the power state that a guest is to have. Drivers leave it to their callers.
+	Stopped bool `json:"stopped"`
 	// RootKey is the public key that logs in as root to a new container, which has no seed.
 	RootKey string `json:"-"`
 }
 
-// MachineOf gathers what a plan says about one node's machine.
+// MachineOf gathers what a plan says about the machine of a node or guest.
 func MachineOf(p plan.Plan, node plan.Node) Machine {
-	m := Machine{Machine: node.Machine, Image: p.Clusters[node.Cluster].Image, Networks: map[string]plan.Network{}}
-	for _, nic := range node.NICs {
-		m.Networks[nic.Network] = p.Networks[nic.Network]
-	}
-	return m
+	image, _ := p.ImageOf(node)
+	return Machine{Machine: node.Machine, Image: image, Networks: p.NetworksOf(node), Stopped: p.Guests[node.Name].Stopped}
 }
 
 // Disk returns one of the machine's data disks.
@@ -124,6 +124,14 @@ func (s *Status) Note(setting string, differs bool) {
 	if differs {
 		s.Drift = append(s.Drift, setting)
 	}
+}
+
+// DisksOutside names the attached data disks that the plan no longer has.
+func (s Status) DisksOutside(m Machine) []string {
+	return slices.DeleteFunc(slices.Clone(s.Disks), func(name string) bool {
+		_, planned := m.Disks[name]
+		return planned
+	})
 }
 
 // Placement is where Proxmox has a machine.

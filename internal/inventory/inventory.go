@@ -44,15 +44,7 @@ func Of(p plan.Plan) Inventory {
 	for _, cluster := range p.ClusterList() {
 		apiHost := cluster.APIHost().String()
 		for i, node := range cluster.NodeList() {
-			vars := map[string]string{"ansible_host": node.Address().String(), "ansible_user": p.SSH.User, "k3s_api_host": apiHost}
-			if p.SSH.PrivateKeyPath != "" {
-				vars["ansible_ssh_private_key_file"] = literal(p.SSH.PrivateKeyPath)
-			}
-			inv.hosts = append(inv.hosts, host{node.Name, vars})
-			inv.add(node.Name, "cluster_"+cluster.Name, "pool_"+node.Pool, "hypervisor_"+node.Hypervisor)
-			for _, tag := range node.Tags {
-				inv.add(node.Name, "tag_"+tag)
-			}
+			inv.addHost(p, node, "cluster_"+cluster.Name, "pool_"+node.Pool)["k3s_api_host"] = apiHost
 			switch {
 			case cluster.Name != p.DefaultCluster:
 			case node.Role == plan.Agent:
@@ -64,7 +56,24 @@ func Of(p plan.Plan) Inventory {
 			}
 		}
 	}
+	for _, guest := range plan.Sorted(p.Guests) {
+		inv.addHost(p, guest.Node(), "guests", "kind_"+guest.Kind())
+	}
 	return inv
+}
+
+// addHost returns the host's variables.
+func (inv *Inventory) addHost(p plan.Plan, node plan.Node, groups ...string) map[string]string {
+	vars := map[string]string{"ansible_host": node.Address().String(), "ansible_user": p.SSH.User}
+	if p.SSH.PrivateKeyPath != "" {
+		vars["ansible_ssh_private_key_file"] = literal(p.SSH.PrivateKeyPath)
+	}
+	inv.hosts = append(inv.hosts, host{node.Name, vars})
+	inv.add(node.Name, append(groups, "hypervisor_"+node.Hypervisor)...)
+	for _, tag := range node.Tags {
+		inv.add(node.Name, "tag_"+tag)
+	}
+	return vars
 }
 
 // literal keeps Ansible from reading a value as a template.

@@ -55,19 +55,29 @@ func (f flags) render() secret.Text {
 	return secret.Text(yamltext.Of(document))
 }
 
+// Learned is what a node's config takes from other resources, and not from the plan.
+type Learned struct {
+	Token, AgentToken secret.Text
+	// TailnetName is the name that the node was really given: a rebuilt one's may have a number added.
+	TailnetName string
+}
+
 // Config is a node's config.yaml. It says nothing of founding or joining, or of other nodes,
 // so it stays the same when the cluster grows.
-func Config(cluster plan.Cluster, node plan.Node, token, agentToken secret.Text) secret.Text {
+func Config(cluster plan.Cluster, node plan.Node, learned Learned) secret.Text {
 	f := flags{}
 	f.set("node-name", node.Name)
 	f.set("node-ip", node.Address().String())
 	if node.Role == plan.Server {
-		f.set("token", string(token))
-		f.set("agent-token", string(Password(agentToken)))
+		f.set("token", string(learned.Token))
+		f.set("agent-token", string(Password(learned.AgentToken)))
 		f.set("advertise-address", node.Address().String())
 		f.setServer(cluster)
+		if cluster.Tailscale != nil {
+			f.set("tls-san", node.Name+"."+cluster.Tailscale.Tailnet, learned.TailnetName)
+		}
 	} else {
-		f.set("token", string(agentToken))
+		f.set("token", string(learned.AgentToken))
 	}
 	for name, values := range cluster.K3s.ConfigFor(node.Role) {
 		if name == "disable" || name == "tls-san" {
@@ -90,9 +100,14 @@ func (f flags) setServer(cluster plan.Cluster) {
 		// k3s's own copy of these CRDs would replace the ones that match Cilium.
 		f.set("disable", "gateway-api-crd")
 	}
+	if cluster.Longhorn.IsDefaultClass() {
+		// k3s makes local-path the default class again at every start.
+		f.set("disable", "local-storage")
+	}
 	if cluster.APIAddress.IsValid() {
 		f.set("tls-san", cluster.APIAddress.String())
 	}
+	f.set("tls-san", cluster.APIName())
 
 	snapshots := cluster.K3s.Snapshots
 	f.set("etcd-snapshot-schedule-cron", snapshots.Schedule)

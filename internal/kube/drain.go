@@ -8,10 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/kubectl/pkg/drain"
 )
 
@@ -42,21 +39,4 @@ func (c *Client) Drain(ctx context.Context, name string, limit time.Duration) er
 	}
 	return fmt.Errorf("%s still runs %s after %s of draining, so it stays in service.\n"+
 		"  Look for the disruption budget with `kubectl get pdb -A`, or raise site:timeouts.drain", name, strings.Join(pods, ", "), limit)
-}
-
-// VolumesHealthy returns nil unless Longhorn runs and has a volume in use that lacks a replica.
-func (c *Client) VolumesHealthy(ctx context.Context) error {
-	volumes, err := c.dynamic.Resource(schema.GroupVersionResource{Group: "longhorn.io", Version: "v1beta2", Resource: "volumes"}).List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	for _, volume := range volumes.Items {
-		// A detached volume's robustness is "unknown".
-		if robustness, _, _ := unstructured.NestedString(volume.Object, "status", "robustness"); robustness == "degraded" || robustness == "faulted" {
-			return fmt.Errorf("volume %s is %s", volume.GetName(), robustness)
-		}
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,20 +98,42 @@ func (c *Client) Apply(ctx context.Context, object Object) error {
 	return err
 }
 
-// Exists reports whether the cluster has the object.
-func (c *Client) Exists(ctx context.Context, ref resources.ObjectRef) (bool, error) {
-	endpoint, err := c.endpoint(ctx, ref)
-	if err == nil {
-		_, err = endpoint.Get(ctx, ref.Name, metav1.GetOptions{})
+// IsForeign reports whether the cluster has the object, and k3svm has never applied it.
+func (c *Client) IsForeign(ctx context.Context, ref resources.ObjectRef) (bool, error) {
+	found, err := c.get(ctx, ref)
+	if found == nil {
+		return false, err
 	}
-	return err == nil, unlessAbsent(err)
+	return !slices.ContainsFunc(found.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager }), nil
 }
 
-// Delete removes an object, if it is there.
+// Exists reports whether the cluster has the object.
+func (c *Client) Exists(ctx context.Context, ref resources.ObjectRef) (bool, error) {
+	found, err := c.get(ctx, ref)
+	return found != nil, err
+}
+
+// get returns nil for an object that is absent.
+func (c *Client) get(ctx context.Context, ref resources.ObjectRef) (*unstructured.Unstructured, error) {
+	endpoint, err := c.endpoint(ctx, ref)
+	if err != nil {
+		return nil, unlessAbsent(err)
+	}
+	found, err := endpoint.Get(ctx, ref.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, unlessAbsent(err)
+	}
+	return found, nil
+}
+
+// Delete removes an object, and returns nil once it is gone. Its controller may have to let go of it first.
 func (c *Client) Delete(ctx context.Context, ref resources.ObjectRef) error {
 	endpoint, err := c.endpoint(ctx, ref)
 	if err == nil {
 		err = endpoint.Delete(ctx, ref.Name, metav1.DeleteOptions{})
+	}
+	if err == nil {
+		return errors.New("it is being deleted")
 	}
 	return unlessAbsent(err)
 }

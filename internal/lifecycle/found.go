@@ -73,7 +73,7 @@ func (cp ControlPlane) Found(ctx context.Context) error {
 			"  Start k3s on the servers, or bring the cluster back with `k3svm restore`", server.Name)
 	}
 	return onEach(servers, func(_ int, server *host) error {
-		if err := server.stageBinary(ctx, cp.args.K3s.Release); err != nil || server != founder {
+		if err := server.stageRelease(ctx, cp.args.K3s.Release, cp.args.K3s.Airgap); err != nil || server != founder {
 			return err
 		}
 		if !founder.facts.etcdData {

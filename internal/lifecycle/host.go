@@ -102,37 +102,59 @@ func (h *host) holdsMembership() bool {
 	return h.facts.installed && (h.role == plan.Agent || h.facts.etcdData)
 }
 
-// Binary finds the k3s binary of a release, with its published checksum.
-func Binary(ctx context.Context, release string) (download.File, error) {
-	return download.Listed(ctx, plan.Below(release, "k3s"), "sha256sum-amd64.txt")
+// Assets finds what a node needs of a k3s release, with the published checksums.
+func Assets(ctx context.Context, release string, airgap bool) (assets []download.File, _ error) {
+	names := []string{"k3s"}
+	if airgap {
+		names = append(names, "k3s-airgap-images-amd64.tar.zst")
+	}
+	for _, name := range names {
+		asset, err := download.Listed(ctx, plan.Below(release, name), "sha256sum-amd64.txt")
+		if err != nil {
+			return nil, err
+		}
+		assets = append(assets, asset)
+	}
+	return assets, nil
 }
 
-// stageBinary sends k3s from here, so that it is downloaded once and nodes need no way to the mirror.
-func (h *host) stageBinary(ctx context.Context, release string) error {
-	binary, err := Binary(ctx, release)
-	if err != nil {
+// stageRelease sends k3s from here, so that it is downloaded once and nodes need no way to the mirror.
+func (h *host) stageRelease(ctx context.Context, release string, airgap bool) error {
+	assets, err := Assets(ctx, release, airgap)
+	for _, asset := range assets {
+		if err := h.stageAsset(ctx, asset); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (h *host) stageAsset(ctx context.Context, asset download.File) error {
+	_, digest := asset.Checksum.Split()
+	if has, err := h.ask(ctx, "has_file", asset.Name(), digest); err != nil || has != "" {
 		return err
 	}
-	_, digest := binary.Checksum.Split()
-	if has, err := h.ask(ctx, "has_binary", digest); err != nil || has != "" {
+	if err := sendFile(ctx, h.shell, asset, asset.Name()); err != nil {
 		return err
 	}
-	content, size, err := binary.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	if err := h.send(ctx, "k3s", content, size); err != nil {
-		return err
-	}
-	if has, err := h.ask(ctx, "has_binary", digest); err != nil || has == "" {
-		return errors.Join(fmt.Errorf("the k3s binary on %s lacks its checksum after it was sent", h.Name), err)
+	if has, err := h.ask(ctx, "has_file", asset.Name(), digest); err != nil || has == "" {
+		return errors.Join(fmt.Errorf("%s on %s lacks its checksum after it was sent", asset.Name(), h.Name), err)
 	}
 	return nil
 }
 
-func (h *host) send(ctx context.Context, name string, content io.Reader, size int64) error {
-	return h.shell.Stream(ctx, guest.Receive(name), progress.Meter(ctx, "sending "+name+" to "+h.Name, size, content), io.Discard)
+func sendFile(ctx context.Context, shell *remote.Shell, file download.File, name string) error {
+	content, size, err := file.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return send(ctx, shell, name, content, size)
+}
+
+// send stores content in the machine's staging folder.
+func send(ctx context.Context, shell *remote.Shell, name string, content io.Reader, size int64) error {
+	return shell.Stream(ctx, guest.Receive(name), progress.Meter(ctx, "sending "+name+" to "+shell.Name(), size, content), io.Discard)
 }
 
 // nodePassword is the same after a rebuild, so k3s never takes the node for an impostor.

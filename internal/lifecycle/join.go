@@ -14,7 +14,7 @@ import (
 
 // join makes the machine a new member, whatever it or its name was before. Workers join side by side.
 func (n *Node) join(ctx context.Context) error {
-	if err := n.host.stageBinary(ctx, n.args.K3sRelease); err != nil {
+	if err := n.host.stageRelease(ctx, n.args.K3sRelease, n.args.Airgap); err != nil {
 		return err
 	}
 	if n.isServer() {
@@ -88,10 +88,13 @@ func (n *Node) isRebuilt(ctx context.Context, server resources.Member) bool {
 	return err == nil && !other.holdsMembership()
 }
 
-func (c *Cluster) hasCilium(ctx context.Context) (has bool, err error) {
+// HasCilium reports whether Cilium has been installed, by Helm or by a controller that has taken it over.
+func (c *Cluster) HasCilium(ctx context.Context) (has bool, err error) {
 	err = c.Try(ctx, "the list of Helm releases", shortLimit, func(ctx context.Context, api *kube.Client) error {
-		releases, err := api.CiliumReleases(ctx, kube.Deployed)
-		has = len(releases) > 0
+		deployed, err := api.Revisions(ctx, kube.Deployed, plan.CiliumRelease)
+		if has = len(deployed) > 0; !has && err == nil {
+			has, err = api.CiliumUnreleased(ctx)
+		}
 		return err
 	})
 	return has, err

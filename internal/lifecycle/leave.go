@@ -10,7 +10,8 @@ import (
 )
 
 // Leave drains the node, takes it out of etcd and deletes its Node. Only then may its machine go.
-func (n *Node) Leave(ctx context.Context) (err error) {
+// If it is not to come back with its disks, Longhorn's replicas leave first.
+func (n *Node) Leave(ctx context.Context, forGood bool) (err error) {
 	defer func() { n.host.close() }()
 	if n.machine, err = n.driver.Inspect(ctx, n.args.Machine); err != nil {
 		return err
@@ -20,14 +21,14 @@ func (n *Node) Leave(ctx context.Context) (err error) {
 		n.host, unreachable = openHost(ctx, n.args.Login, n.member(), n.args.Role, sshLimit/3)
 	}
 	return n.inTurn(ctx, func() error {
-		if err := n.leave(ctx, unreachable); err != nil {
+		if err := n.leave(ctx, unreachable, forGood); err != nil {
 			return fmt.Errorf("%s stays in the cluster: %w", n.name(), err)
 		}
 		return nil
 	})
 }
 
-func (n *Node) leave(ctx context.Context, unreachable error) error {
+func (n *Node) leave(ctx context.Context, unreachable error, forGood bool) error {
 	q, err := n.checkLeave(ctx)
 	if err != nil {
 		return err
@@ -35,6 +36,11 @@ func (n *Node) leave(ctx context.Context, unreachable error) error {
 	// A server that still works must be told not to join again. Any other node can go without a word.
 	if unreachable != nil && q.isReady(n.member().Address) {
 		return unreachable
+	}
+	if forGood {
+		if err := n.moveReplicas(ctx); err != nil {
+			return err
+		}
 	}
 	if _, err := n.drain(ctx); err != nil {
 		return err
@@ -51,6 +57,9 @@ func (n *Node) leave(ctx context.Context, unreachable error) error {
 	}
 	if err := n.cluster.deleteNode(ctx, n.name()); err != nil {
 		return err
+	}
+	if forGood {
+		n.forgetStorage(ctx)
 	}
 	return n.cluster.awaitAPIAddress(ctx)
 }

@@ -101,7 +101,7 @@ func (n *Node) isSilent(ctx context.Context) bool {
 
 func (n *Node) startMachine(ctx context.Context) error {
 	n.host.close()
-	shell, err := Boot(ctx, n.driver, n.args.Login, n.member(), time.Duration(n.args.Timeouts.Boot), false)
+	shell, err := Boot(ctx, n.driver, n.args.Login, n.member(), time.Duration(n.args.Timeouts.Boot), nil)
 	if err != nil {
 		return err
 	}

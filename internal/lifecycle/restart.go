@@ -30,7 +30,7 @@ func (n *Node) needs(mark kube.RestartMark) plan.Restart {
 		{pki.Due(f.expires, time.Now()), plan.RestartK3s, "its certificates are due"},
 		{n.machine.Pending || n.CPUsChanged, plan.StopAndStart, "its hardware has changed"},
 		{f.newNetwork, plan.StopAndStart, "its network settings have changed"},
-		{f.newDisks || len(n.leavingDisks()) > 0, plan.StopAndStart, "its disks have changed"},
+		{f.newDisks || len(n.machine.DisksOutside(n.args.Machine)) > 0, plan.StopAndStart, "its disks have changed"},
 		{mark == kube.RebootWanted, plan.StopAndStart, "a reboot was asked for"},
 	} {
 		if cause.holds {
@@ -38,13 +38,6 @@ func (n *Node) needs(mark kube.RestartMark) plan.Restart {
 		}
 	}
 	return need
-}
-
-func (n *Node) leavingDisks() []string {
-	return slices.DeleteFunc(slices.Clone(n.machine.Disks), func(name string) bool {
-		_, planned := n.args.Machine.Disks[name]
-		return planned
-	})
 }
 
 // update restarts a member if anything waits for that, and ends a restart that was cut short.
@@ -76,7 +69,7 @@ func (n *Node) update(ctx context.Context) error {
 		}
 		return n.cluster.editNode(ctx, n.name(), kube.Node.Settle)
 	}
-	if err := n.host.stageBinary(ctx, n.args.K3sRelease); err != nil {
+	if err := n.host.stageRelease(ctx, n.args.K3sRelease, n.args.Airgap); err != nil {
 		return err
 	}
 	return n.inTurn(ctx, func() error { return n.restart(ctx, need) })
@@ -101,6 +94,11 @@ func (n *Node) restart(ctx context.Context, need plan.Restart) error {
 	progress.Note(ctx, "%s", need)
 	if err := n.snapshotBeforeUpgrade(ctx); err != nil {
 		return err
+	}
+	if slices.Contains(n.machine.DisksOutside(n.args.Machine), plan.LonghornDisk) {
+		if err := n.moveReplicas(ctx); err != nil {
+			return err
+		}
 	}
 	wasUnready, err := n.drain(ctx)
 	if err != nil {
@@ -211,7 +209,7 @@ func (n *Node) drain(ctx context.Context) (wasUnready bool, err error) {
 
 // activate stops k3s, puts what is staged in place, and stops and starts the machine if that is needed.
 func (n *Node) activate(ctx context.Context, need plan.Restart) error {
-	if err := n.host.stageBinary(ctx, n.args.K3sRelease); err != nil {
+	if err := n.host.stageRelease(ctx, n.args.K3sRelease, n.args.Airgap); err != nil {
 		return err
 	}
 	progress.Status(ctx, "activating k3s %s on %s", n.args.K3sVersion, n.name())
@@ -222,13 +220,8 @@ func (n *Node) activate(ctx context.Context, need plan.Restart) error {
 	if need.Effect < plan.StopAndStart {
 		return nil
 	}
-	if err := n.driver.Shutdown(ctx, n.name(), false); err != nil {
+	if err := stopMachine(ctx, n.driver, n.name(), n.machine.DisksOutside(n.args.Machine)); err != nil {
 		return err
-	}
-	for _, disk := range n.leavingDisks() {
-		if err := n.driver.Detach(ctx, n.name(), disk); err != nil {
-			return err
-		}
 	}
 	n.machine.Disks = n.args.Machine.DiskNames()
 	return n.startMachine(ctx)
@@ -237,7 +230,7 @@ func (n *Node) activate(ctx context.Context, need plan.Restart) error {
 // awaitReady waits until the node is Ready since its last boot, and its Cilium agent too.
 func (n *Node) awaitReady(ctx context.Context) error {
 	// In a new cluster no node is Ready before Cilium, which is installed after all have joined.
-	if hasCilium, err := n.cluster.hasCilium(ctx); err != nil || !hasCilium {
+	if hasCilium, err := n.cluster.HasCilium(ctx); err != nil || !hasCilium {
 		return err
 	}
 	return n.host.awaitService(ctx, n.name()+" to be Ready", n.cluster.joinLimit(), func(ctx context.Context) error {

@@ -40,7 +40,7 @@ func (cp ControlPlane) Restore(ctx context.Context, snapshot io.Reader, size int
 	}
 	first := servers[0]
 	// All that can fail without harm comes before anything is stopped.
-	if err := errors.Join(first.stageBinary(ctx, cp.args.K3s.Release), first.send(ctx, "snapshot", snapshot, size)); err != nil {
+	if err := errors.Join(first.stageRelease(ctx, cp.args.K3s.Release, cp.args.K3s.Airgap), send(ctx, first.shell, "snapshot", snapshot, size)); err != nil {
 		return err
 	}
 	progress.Status(ctx, "stopping all servers")

@@ -61,11 +61,18 @@ func (r *resolver) checkAddresses() {
 // claimName reports whether the machine's name is still free in the stack.
 func (r *resolver) claimName(path spec.Path, name string) bool {
 	if other, taken := r.names[name]; taken {
-		r.Add(path, fmt.Sprintf("the name %s is also given by %s.", name, other), "Set another namePrefix on one of them.")
+		r.Add(path, fmt.Sprintf("the name %s is also given by %s.", name, other), "Rename one of them: a pool takes a namePrefix.")
 		return false
 	}
 	r.names[name] = path
 	return true
+}
+
+func (r *resolver) claimMAC(path spec.Path, mac string) {
+	if other, taken := r.macs[mac]; taken {
+		r.Add(path, fmt.Sprintf("%s is also given by %s.", mac, other), "Give each network card its own.")
+	}
+	r.macs[mac] = path
 }
 
 // vmIDClaim is a VM id that the config gives to a node. An absent node keeps its id reserved.

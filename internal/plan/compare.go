@@ -30,14 +30,24 @@ func (r Restart) String() string {
 // Compare judges the edit from before to after.
 func Compare(before, after Plan) Transition {
 	c := comparison{before: before, after: after, refused: map[refusal][]string{}}
-	c.oldNodes, c.newNodes = nodesByName(before), nodesByName(after)
-	for _, node := range after.Nodes() {
+	c.oldNodes, c.newNodes = before.MachinesByName(), after.MachinesByName()
+	for _, node := range after.Machines() {
 		if old, existed := c.oldNodes[node.Name]; existed {
 			c.compareNode(old, node)
 		}
 	}
 	for _, cluster := range before.ClusterList() {
 		c.checkRemovals(cluster)
+		if next, kept := after.Clusters[cluster.Name]; kept {
+			c.compareAddons(cluster, next)
+		}
+	}
+	for name, guest := range Sorted(before.Guests) {
+		if next, kept := c.newNodes[name]; kept {
+			c.checkDiskRemovals(guest.Node(), next, true)
+		} else {
+			c.needsConsent(name, guest.Path(), "guest "+name+" would be deleted with all its data", name)
+		}
 	}
 	c.checkAddressReuse()
 	for _, r := range c.order {
@@ -60,16 +70,6 @@ type refusal struct {
 	what, fix string
 }
 
-func nodesByName(p Plan) map[string]Node {
-	nodes := map[string]Node{}
-	for _, cluster := range p.Clusters {
-		for name, node := range cluster.Nodes {
-			nodes[name] = node
-		}
-	}
-	return nodes
-}
-
 func (c *comparison) refuse(node string, path spec.Path, what, fix string) {
 	r := refusal{path, what, fix}
 	if c.refused[r] == nil {
@@ -88,26 +88,35 @@ func (c *comparison) compareNode(old, node Node) {
 			if rule.Scope != scope || rule.serversOnly && node.Role != Server || old.OnlyDisks && scope != DiskScope && !rule.movesDisks {
 				continue
 			}
+			key, instead := rule.wording(node.Role)
 			switch edit := rule.edit(before, after); {
 			case edit == "":
 			case rule.Effect == Refused:
-				c.refuse(node.Name, at.Key(strings.Split(rule.Keys[0], ".")...), fmt.Sprintf("this %s, but %s", edit, rule.Note), rule.Instead)
+				c.refuse(node.Name, at.Key(strings.Split(key, ".")...), fmt.Sprintf("this %s, but %s", edit, rule.Note), instead)
 			default:
-				needs(rule.Effect, rule.Keys[0]+" "+edit)
+				needs(rule.Effect, key+" "+edit)
 			}
 		}
 	}
 
 	before, after := c.before.subject(old), c.after.subject(node)
-	apply(SiteScope, "", before, after)
+	// What an installer has put on a machine takes nothing from us but its hardware.
+	hasLogin := !after.guest.Image.IsInstaller()
+	if hasLogin {
+		apply(SiteScope, "", before, after)
+	}
 	apply(HypervisorScope, after.hypervisor.Path(), before, after)
 	apply(ClusterScope, after.cluster.Path(), before, after)
 	apply(PoolScope, node.Path(), before, after)
-	for _, nic := range node.NICs {
+	if old.Role == GuestRole && node.Role == GuestRole {
+		apply(GuestScope, node.Path(), before, after)
+	}
+	oldNetworks := c.before.NetworksOf(old)
+	for name, network := range Sorted(c.after.NetworksOf(node)) {
 		var existed bool
-		if before.network, existed = c.before.Networks[nic.Network]; existed {
-			after.network = c.after.Networks[nic.Network]
-			apply(NetworkScope, after.network.Path(), before, after)
+		if before.network, existed = oldNetworks[name]; existed {
+			after.network = network
+			apply(NetworkScope, network.Path(), before, after)
 		}
 	}
 	for name, disk := range Sorted(node.Disks) {
@@ -115,8 +124,10 @@ func (c *comparison) compareNode(old, node Node) {
 		if before.disk, existed = old.Disks[name]; existed {
 			after.disk = disk
 			apply(DiskScope, node.Path().Key("disks", name), before, after)
-		} else if name == EtcdDisk {
+		} else if name == EtcdDisk && node.Role == Server {
 			needs(StopAndStart, "etcd's data moves to a disk of its own")
+		} else if name == LonghornDisk && before.cluster.Longhorn != nil {
+			needs(StopAndStart, "Longhorn's folder moves to a disk of its own")
 		}
 	}
 	for name := range Sorted(old.Disks) {
@@ -124,7 +135,7 @@ func (c *comparison) compareNode(old, node Node) {
 			needs(StopAndStart, "disk "+name+" is removed")
 		}
 	}
-	if restart.Effect != Live && !old.OnlyDisks {
+	if restart.Effect != Live && !old.OnlyDisks && !after.guest.Stopped {
 		c.Restarts = append(c.Restarts, restart)
 	}
 }
@@ -133,7 +144,7 @@ func (c *comparison) compareNode(old, node Node) {
 func (p Plan) subject(n Node) subject {
 	cluster := p.Clusters[n.Cluster]
 	cluster.K3s.Config = cluster.K3s.ConfigFor(n.Role)
-	return subject{ssh: p.SSH, hypervisor: p.Hypervisors[n.Hypervisor], cluster: cluster, node: n}
+	return subject{ssh: p.SSH, hypervisor: p.Hypervisors[n.Hypervisor], cluster: cluster, node: n, guest: p.Guests[n.Name]}
 }
 
 // checkRemovals refuses to delete data that site:allowDelete doesn't name.
@@ -153,9 +164,9 @@ func (c *comparison) checkRemovals(old Cluster) {
 		serverKept = serverKept || nodeKept && node.Role == Server
 		switch {
 		case !clusterKept:
-			c.needsConsent(node, old.Path(), "cluster "+old.Name+" would be deleted with all its data", old.Name)
+			c.needsConsent(node.Name, old.Path(), "cluster "+old.Name+" would be deleted with all its data", old.Name)
 		case !nodeKept && !pools[node.Pool] && len(node.Disks) > 0:
-			c.needsConsent(node, node.Path(), "pool "+node.Pool+" would be deleted with its data disks", old.Name+"."+node.Pool, node.Pool)
+			c.needsConsent(node.Name, node.Path(), "pool "+node.Pool+" would be deleted with its data disks", old.Name+"."+node.Pool, node.Pool)
 		case !nodeKept && places[place{node.Pool, node.Number}]:
 			c.refuse(node.Name, node.Path().Key("namePrefix"), "this renames nodes, which would delete them and build others", "Keep the names. "+newNodes)
 		default:
@@ -171,20 +182,23 @@ func (c *comparison) checkDiskRemovals(old, next Node, nodeKept bool) {
 	pool := old.Cluster + "." + old.Pool
 	for _, disk := range old.DiskNames() {
 		names := []string{pool + "." + disk, old.Name + "." + disk, disk}
+		if old.Role == GuestRole {
+			names = names[1:]
+		}
 		switch _, kept := next.Disks[disk]; {
 		case kept:
 		case nodeKept:
-			c.needsConsent(old, old.Path().Key("disks", disk), "disk "+disk+" would be deleted with its data", names...)
+			c.needsConsent(old.Name, old.Path().Key("disks", disk), "disk "+disk+" would be deleted with its data", names...)
 		case disk != EtcdDisk: // A leaving server's etcd disk holds only a copy of what the others keep.
-			c.needsConsent(old, old.Path(), "a node would be deleted with its disk "+disk, append([]string{old.Name, pool, old.Pool}, names...)...)
+			c.needsConsent(old.Name, old.Path(), "a node would be deleted with its disk "+disk, append([]string{old.Name, pool, old.Pool}, names...)...)
 		}
 	}
 }
 
 // needsConsent refuses unless site:allowDelete has one of the names. The first is the one suggested.
-func (c *comparison) needsConsent(node Node, path spec.Path, what string, names ...string) {
+func (c *comparison) needsConsent(holder string, path spec.Path, what string, names ...string) {
 	if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(c.after.AllowDelete, name) }) {
-		c.refuse(node.Name, path, what, fmt.Sprintf("If you mean that, add %s to %s. If this is a rename, keep the old name.", names[0], spec.Root("allowDelete")))
+		c.refuse(holder, path, what, fmt.Sprintf("If you mean that, add %s to %s. If this is a rename, keep the old name.", names[0], spec.Root("allowDelete")))
 	}
 }
 

@@ -17,14 +17,13 @@ type Role string
 const (
 	Server Role = "server"
 	Agent  Role = "agent"
+	// GuestRole is that of a machine outside any cluster.
+	GuestRole Role = "guest"
 )
 
 // Title is the role as tags and outputs spell it.
 func (r Role) Title() string {
-	if r == Server {
-		return "control-plane"
-	}
-	return "worker"
+	return map[Role]string{Server: "control-plane", Agent: "worker", GuestRole: "guest"}[r]
 }
 
 // ServerPool is the pool name of every cluster's servers.
@@ -54,8 +53,13 @@ type Node struct {
 	MaxUnavailable int `json:"maxUnavailable"`
 }
 
-// Path locates the node's pool in the config.
-func (n Node) Path() spec.Path { return poolPath(n.Cluster, n.Role, n.Pool) }
+// Path locates the node's pool, or the guest, in the config.
+func (n Node) Path() spec.Path {
+	if n.Role == GuestRole {
+		return Guest{Machine: n.Machine}.Path()
+	}
+	return poolPath(n.Cluster, n.Role, n.Pool)
+}
 
 func poolPath(cluster string, role Role, pool string) spec.Path {
 	if role == Server {
@@ -162,14 +166,16 @@ type NIC struct {
 
 func (n NIC) String() string { return n.Address.String() + " on " + n.Network }
 
+// ownMACPrefix is locally administered.
+var ownMACPrefix = [2]byte{0x06, 0x6b}
+
 // MAC is made from the address, so it is as unique on its LAN and as steady as that is.
-// The first byte marks it as locally administered.
 func (n NIC) MAC() string {
 	if n.FixedMAC != "" {
 		return n.FixedMAC
 	}
 	a := n.Address.As4()
-	return net.HardwareAddr{0x06, 0x6b, a[0], a[1], a[2], a[3]}.String()
+	return net.HardwareAddr{ownMACPrefix[0], ownMACPrefix[1], a[0], a[1], a[2], a[3]}.String()
 }
 
 // Taint is a Kubernetes taint.

@@ -42,6 +42,14 @@ var managedCiliumValues = []managed{
 	{[]string{"cni.install", "cni.confPath", "cni.binPath", "agent", "operator.enabled", "ipv4.enabled", "preflight.enabled", "namespaceOverride"}, "Nodes would have no network."},
 }
 
+var managedLonghornValues = []managed{
+	{[]string{"defaultSettings.defaultDataPath", "defaultSettings.createDefaultDiskLabeledNodes"}, "Replicas live on the disks named longhorn."},
+	{[]string{"defaultSettings.deletingConfirmationFlag"}, "It keeps an uninstall from deleting volumes."},
+	{[]string{"namespaceOverride"}, "k3svm looks for the volumes in longhorn-system."},
+}
+
+var managedGitOpsValues = []managed{{[]string{"namespaceOverride"}, "The repositories' credentials are made in the usual namespace."}}
+
 const managedWhat = "k3svm manages this setting."
 
 // resolveK3sConfig flattens each key to the values that k3s passes to its flag.
@@ -91,13 +99,16 @@ func flagText(value any) (string, bool) {
 	}
 }
 
-func (r *resolver) checkCiliumValues(at spec.Path, values map[string]any) {
+func (r *resolver) checkValueKeys(at spec.Path, values map[string]any) {
 	for key := range Sorted(values) {
 		if strings.Contains(key, ".") {
 			r.Add(at.Key(key), "Helm would ignore a key with dots here.", "Nest it, one level for each dot.")
 		}
 	}
-	for _, group := range managedCiliumValues {
+}
+
+func (r *resolver) checkManagedValues(at spec.Path, values map[string]any, groups []managed) {
+	for _, group := range groups {
 		for _, dotted := range group.keys {
 			if keys, isSet := setsValue(values, strings.Split(dotted, ".")); isSet {
 				r.Add(at.Key(keys...), managedWhat, "Remove it. "+group.instead)
@@ -120,6 +131,24 @@ func setsValue(values map[string]any, keys []string) ([]string, bool) {
 		values = block
 	}
 	return keys, true
+}
+
+// isOff reports whether values set the nested key to false.
+func isOff(values map[string]any, keys ...string) bool {
+	for _, key := range keys[:len(keys)-1] {
+		values, _ = values[key].(map[string]any)
+	}
+	return values[keys[len(keys)-1]] == false
+}
+
+// hasKey reports whether values have the key at any depth.
+func hasKey(values map[string]any, wanted string) bool {
+	for key, value := range values {
+		if block, _ := value.(map[string]any); key == wanted || hasKey(block, wanted) {
+			return true
+		}
+	}
+	return false
 }
 
 // agentKeys are the keys that `k3s agent` knows, less those that we manage. It aborts on any other.

@@ -24,6 +24,7 @@ type Plan struct {
 	Guests         map[string]Guest      `json:"guests"`
 	DNS            DNS                   `json:"dns"`
 	IPAM           IPAM                  `json:"ipam"`
+	Ansible Ansible `json:"ansible"`
 	Protect        bool                  `json:"protect"`
 	AllowDelete    []string              `json:"allowDelete"`
 	Timeouts       Timeouts              `json:"timeouts"`
@@ -64,6 +65,9 @@ func (h Hypervisor) Connection() string {
 	}
 	return h.Proxmox.Endpoint + " " + h.Proxmox.Node
 }
+
+// AwaitsToken reports whether this is a preview in which another resource has yet to make the token.
+func (h Hypervisor) AwaitsToken() bool { return h.Proxmox != nil && !h.Proxmox.Token.IsSet() }
 
 // Libvirt is a libvirt daemon.
 type Libvirt struct {
@@ -119,6 +123,12 @@ type SSH struct {
 	PrivateKeyPath string   `json:"privateKeyPath"`
 }
 
+// Ansible is the inventory file that the stack writes, and the playbooks that it runs.
+type Ansible struct {
+	InventoryPath string   `json:"inventoryPath"`
+	Playbooks     []string `json:"playbooks"`
+}
+
 // Timeouts limits the long waits.
 type Timeouts struct {
 	Boot  Duration `json:"boot"`
@@ -132,13 +142,19 @@ type Cluster struct {
 	Network string `json:"network"`
 	// Domain is the cluster's own, or else its network's. It may be empty.
 	Domain            string          `json:"domain"`
-	IngressAddress    netip.Addr      `json:"ingressAddress"`
 	K3s               K3s             `json:"k3s"`
-	Cilium            Cilium          `json:"cilium"`
 	Image             Image           `json:"image"`
 	APIAddress        netip.Addr      `json:"apiAddress"`
+	IngressAddress    netip.Addr      `json:"ingressAddress"`
 	LoadBalancerRange AddressRange    `json:"loadBalancerRange"`
 	Nodes             map[string]Node `json:"nodes"`
+
+	Cilium    Cilium             `json:"cilium"`
+	Longhorn  *Longhorn          `json:"longhorn"`
+	GitOps    *GitOps            `json:"gitops"`
+	Tailscale *Tailscale         `json:"tailscale"`
+	Secrets   map[string]Secret  `json:"secrets"`
+	Charts    map[string]Release `json:"charts"`
 }
 
 // Path locates the cluster in the config.
@@ -162,6 +178,14 @@ func (c Cluster) APIHost() netip.Addr {
 	return c.WithRole(Server)[0].Address()
 }
 
+// APIName is the API's name in DNS, or "" for a cluster without a domain.
+func (c Cluster) APIName() string {
+	if c.Domain == "" {
+		return ""
+	}
+	return "api." + c.Name + "." + c.Domain
+}
+
 // K3s is a cluster's k3s release and settings.
 type K3s struct {
 	Version Version `json:"version"`
@@ -170,6 +194,9 @@ type K3s struct {
 	PodCIDR     netip.Prefix `json:"podCidr"`
 	ServiceCIDR netip.Prefix `json:"serviceCidr"`
 	Snapshots   Snapshots    `json:"snapshots"`
+	// Airgap is set if nodes get the release's image bundle.
+	Airgap bool `json:"airgap"`
+	Registries map[string]Registry `json:"registries"`
 	// Config is the user's own keys, each with its values as k3s will read them. Any may be a password.
 	Config map[string][]secret.Text `json:"config"`
 }
@@ -179,22 +206,6 @@ type Snapshots struct {
 	Schedule  string   `json:"schedule"`
 	Retention int      `json:"retention"`
 	S3        *spec.S3 `json:"s3"`
-}
-
-// Cilium is a cluster's Cilium release.
-type Cilium struct {
-	Version    Version    `json:"version"`
-	Source     string     `json:"source"`
-	GatewayAPI GatewayAPI `json:"gatewayApi"`
-	// Values may hold secrets, and the release stores them, so the plan does not.
-	Values map[string]any `json:"-"`
-}
-
-// GatewayAPI is the release of the Gateway API's CRDs that goes with Cilium.
-type GatewayAPI struct {
-	Version  Version  `json:"version"`
-	Source   string   `json:"source"`
-	Checksum Checksum `json:"checksum"`
 }
 
 // Image is what an OS disk starts from: a URL or file in Source, a template, or nothing but an installer.

@@ -22,7 +22,7 @@ func Load(config map[string]string) (Plan, error) {
 // Resolve gives a site its defaults, and names, addresses and places its machines.
 // The plan is only of use if there are no problems.
 func Resolve(site spec.Site) (Plan, spec.Problems) {
-	r := &resolver{site: site, names: map[string]spec.Path{}}
+	r := &resolver{site: site, names: map[string]spec.Path{}, macs: map[string]spec.Path{}}
 	if !r.withinLimit() {
 		return Plan{}, r.Problems
 	}
@@ -33,6 +33,8 @@ func Resolve(site spec.Site) (Plan, spec.Problems) {
 	r.resolveTimeouts()
 	r.resolveClusters()
 	r.resolveDefaultCluster()
+	r.resolveGuests()
+	r.resolveAnsible()
 	r.resolveDNS()
 	r.resolveIPAM()
 	r.checkAddresses()
@@ -44,15 +46,15 @@ type resolver struct {
 	spec.Problems
 	site spec.Site
 	plan Plan
-	// names, addresses and vmIDs record who claimed what, to find duplicates across the stack.
-	names     map[string]spec.Path
+	// names, macs, addresses and vmIDs record who claimed what, to find duplicates across the stack.
+	names, macs map[string]spec.Path
 	addresses []Claim
 	vmIDs     []vmIDClaim
 }
 
 // withinLimit runs before any pool is expanded, so that a huge count costs nothing.
 func (r *resolver) withinLimit() bool {
-	total := 0
+	total := len(r.site.Guests)
 	for _, cluster := range r.site.Clusters {
 		total += poolSize(cluster.Servers)
 		for _, pool := range cluster.Workers {

@@ -13,17 +13,11 @@ import (
 const (
 	defaultImage       = "https://cloud.debian.org/images/cloud/trixie/latest/debian-13-generic-amd64.qcow2"
 	k3sReleases        = "https://github.com/k3s-io/k3s/releases/download"
-	gatewayAPIReleases = "https://github.com/kubernetes-sigs/gateway-api/releases/download"
-	ciliumRepository   = "https://helm.cilium.io"
 
 	oldestK3s    Version = "v1.30.0"
-	oldestCilium Version = "v1.19.0"
 	// nodePodBits is the length of the block of pod addresses that each node gets.
 	nodePodBits = 24
 )
-
-// gatewayAPIFor maps a minor release of Cilium to the Gateway API release that it is built against.
-var gatewayAPIFor = map[int]Version{19: "v1.4.1", 20: "v1.6.1"}
 
 func (r *resolver) resolveClusters() {
 	r.plan.Clusters = map[string]Cluster{}
@@ -38,11 +32,8 @@ func (r *resolver) resolveCluster(name string, given spec.Cluster) Cluster {
 	require(r, at, name, "prod", parseHostname)
 	c.Network = choose(r, at.Key("network"), given.Network, "network", r.site.Networks)
 	network := r.plan.Networks[c.Network]
-	if !network.IsNAT() && r.site.Networks[c.Network].Gateway == "" {
-		r.Add(network.Path().Key("gateway"), fmt.Sprintf("cluster %s has its default route on this network, which has no gateway.", name), "Set it to the router's address.")
-	}
+	r.requireGateway(c.Network, "cluster "+name)
 	c.K3s = r.resolveK3s(at.Key("k3s"), given.K3s)
-	c.Cilium = r.resolveCilium(at.Key("cilium"), given.Cilium)
 	c.Image = r.resolveImage(at.Key("image"), given.Image)
 	c.APIAddress = parse(r, at.Key("apiAddress"), given.APIAddress, hostOn(network))
 	c.LoadBalancerRange = parse(r, at.Key("loadBalancerRange"), given.LoadBalancerRange, rangeOn(network))
@@ -50,13 +41,16 @@ func (r *resolver) resolveCluster(name string, given spec.Cluster) Cluster {
 	c.Domain = cmp.Or(parse(r, at.Key("domain"), given.Domain, parseDomain), network.Domain)
 	r.addresses = append(r.addresses, c.claims()...)
 
-	if servers, known := r.resolvePool(c, Server, ServerPool, given.Servers); known && servers%2 == 0 {
+	shared := defaultSettings()
+	shared.Machine = r.addSteps(at, given.Steps, shared.Machine)
+	if servers, known := r.resolvePool(c, Server, ServerPool, given.Servers, shared); known && servers%2 == 0 {
 		r.Add(at.Key(ServerPool, "count"), fmt.Sprintf("the cluster would have %d servers, and etcd needs an odd number to gain from each.", servers),
 			fmt.Sprintf("Have %d. A node that is absent doesn't count.", servers+1))
 	}
 	for pool, workers := range Sorted(given.Workers) {
-		r.resolvePool(c, Agent, pool, workers)
+		r.resolvePool(c, Agent, pool, workers, shared)
 	}
+	r.resolveAddons(&c, given)
 	r.checkClusterRanges(c)
 	return c
 }
@@ -67,35 +61,13 @@ func (r *resolver) resolveK3s(at spec.Path, given spec.K3s) K3s {
 		PodCIDR:     parse(r, at.Key("podCidr"), cmp.Or(given.PodCIDR, "10.42.0.0/16"), parseCIDR),
 		ServiceCIDR: parse(r, at.Key("serviceCidr"), cmp.Or(given.ServiceCIDR, "10.43.0.0/16"), parseCIDR),
 		Snapshots:   r.resolveSnapshots(at.Key("snapshots"), given.Snapshots),
+		Airgap: given.Airgap,
+		Registries: r.resolveRegistries(at, given),
 		Config:      r.resolveK3sConfig(at.Key("config"), given.Config),
 	}
 	r.noOlderThan(at.Key("version"), k.Version, oldestK3s)
 	k.Release = Below(parse(r, at.Key("mirror"), cmp.Or(given.Mirror, k3sReleases), parseDownload), string(k.Version))
 	return k
-}
-
-func (r *resolver) resolveCilium(at spec.Path, given spec.Cilium) Cilium {
-	c := Cilium{
-		Version: require(r, at.Key("version"), given.Version, "1.20.0", parseVersion),
-		Source: parse(r, at.Key("mirror"), cmp.Or(given.Mirror, ciliumRepository), func(text string) (string, error) {
-			return parseSource(text, "https", "http", "oci")
-		}),
-		Values: given.Values,
-	}
-	r.checkCiliumValues(at.Key("values"), given.Values)
-	supported := r.noOlderThan(at.Key("version"), c.Version, oldestCilium)
-
-	at = at.Key("gatewayApi")
-	version := cmp.Or(given.GatewayAPI.Version, string(gatewayAPIFor[c.Version.Minor()]))
-	if version == "" && supported {
-		r.Add(at.Key("version"), fmt.Sprintf("k3svm doesn't know which Gateway API release goes with Cilium %s.", c.Version.Bare()),
-			"Set it to the one that this Cilium's documentation names.")
-	}
-	c.GatewayAPI.Version = parse(r, at.Key("version"), version, parseVersion)
-	releases := parse(r, at.Key("mirror"), cmp.Or(given.GatewayAPI.Mirror, gatewayAPIReleases), parseDownload)
-	c.GatewayAPI.Source = Below(Below(releases, string(c.GatewayAPI.Version)), "standard-install.yaml")
-	c.GatewayAPI.Checksum = parse(r, at.Key("checksum"), given.GatewayAPI.Checksum, ParseChecksum)
-	return c
 }
 
 func (r *resolver) noOlderThan(at spec.Path, v, oldest Version) (supported bool) {

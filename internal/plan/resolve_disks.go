@@ -27,7 +27,8 @@ var (
 )
 
 // resolveDisks lays given disks over inherited ones, field by field.
-func (r *resolver) resolveDisks(at spec.Path, role Role, given map[string]spec.Disk, inherited map[string]Disk) map[string]Disk {
+func (r *resolver) resolveDisks(at spec.Path, role Role, given map[string]spec.Disk, s settings) map[string]Disk {
+	inherited := s.Disks
 	if len(given) == 0 {
 		return inherited
 	}
@@ -45,16 +46,16 @@ func (r *resolver) resolveDisks(at spec.Path, role Role, given map[string]spec.D
 			disk.Size = require(r, diskAt.Key("size"), wanted.Size, "40GiB", diskSizeFrom(GiB))
 		}
 		disk.Storage = cmp.Or(parse(r, diskAt.Key("storage"), wanted.Storage, parseName), disk.Storage)
-		if fixed, isFixed := fixedMounts[name]; isFixed {
+		if fixed, isFixed := fixedMounts[name]; isFixed && !s.unmounted {
 			disk.Mount = fixed
 			if wanted.Mount != "" && path.Clean(wanted.Mount) != fixed {
 				r.Add(diskAt.Key("mount"), fmt.Sprintf("a disk named %s mounts at %s, not at %s.", name, fixed, wanted.Mount), "Remove mount, or rename the disk.")
 			}
-		} else if !isInherited || wanted.Mount != "" {
+		} else if !s.unmounted && (!isInherited || wanted.Mount != "") {
 			disk.Mount = require(r, diskAt.Key("mount"), wanted.Mount, "/srv/data", parseMount)
 		}
-		if name == EtcdDisk && role != Server {
-			r.Add(diskAt, "workers run no etcd.", "Move the disk to servers, or rename it and give it a mount.")
+		if name == EtcdDisk && role != Server && !s.unmounted {
+			r.Add(diskAt, "only a cluster's servers run its etcd.", "Move the disk to servers, or rename it and give it a mount.")
 		}
 		disks[name] = disk
 	}

@@ -66,7 +66,7 @@ func (r *resolver) resolveProxmox(path spec.Path, given spec.Proxmox) *Proxmox {
 		Pool:         parse(r, path.Key("pool"), given.Pool, parseResourcePool),
 	}
 	parse(r, path.Key("token", "env"), p.Token.Env, parseEnvName)
-	if p.Token == (spec.Credential{}) {
+	if !p.Token.IsSet() {
 		p.Token.Env = defaultTokenEnv
 	}
 	if p.CAFile != "" && p.Fingerprint != "" || orDefault(p.Insecure, false) && p.CAFile+p.Fingerprint != "" {

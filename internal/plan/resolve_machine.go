@@ -13,14 +13,14 @@ import (
 const (
 	maxCPUs        = 512
 	maxMemory      = 16 * TiB
-	minOSDisk      = 8 * GiB
 	maxDisk        = 64 * TiB
 	maxDescription = 2000
 )
 
 var (
-	// minMemory is what k3s and Cilium need before any workload.
-	minMemory = map[Role]Size{Server: 2 * GiB, Agent: 1 * GiB}
+	// A node's least sizes are what k3s and Cilium need before any workload.
+	minMemory = map[Role]Size{Server: 2 * GiB, Agent: 1 * GiB, GuestRole: 64 * MiB}
+	minOSDisk = map[Role]Size{Server: 8 * GiB, Agent: 8 * GiB, GuestRole: 1 * GiB}
 
 	parseCPUType     = matching(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`, "a CPU model", "Write host, or a model such as x86-64-v3.")
 	parseFirmware    = matching(`^(?i)(bios|uefi)$`, "a firmware", "Write bios or uefi.")
@@ -32,6 +32,8 @@ var (
 type settings struct {
 	Machine
 	storage string
+	// unmounted is set where the data disks are left to the system that the user installs.
+	unmounted bool
 	labels  map[string]string
 	taints  []Taint
 }
@@ -47,11 +49,12 @@ func defaultSettings() settings {
 // resolveSettings lays a pool's settings over the defaults, or a node's over its pool's.
 func (r *resolver) resolveSettings(at spec.Path, role Role, given spec.Machine, s settings) settings {
 	s.Hardware = r.resolveHardware(at, role, given, s.Hardware)
-	if size := parse(r, at.Key("osDisk"), given.OSDisk, diskSizeFrom(minOSDisk)); size != 0 {
+	if size := parse(r, at.Key("osDisk"), given.OSDisk, diskSizeFrom(minOSDisk[role])); size != 0 {
 		s.OSDisk = OSDisk{Size: size}
 	}
 	s.storage = cmp.Or(parse(r, at.Key("storage"), given.Storage, parseName), s.storage)
-	s.Disks = r.resolveDisks(at.Key("disks"), role, given.Disks, s.Disks)
+	s.Disks = r.resolveDisks(at.Key("disks"), role, given.Disks, s)
+	s.Machine = r.addSteps(at, given.Steps, s.Machine)
 	s.OnBoot = orDefault(given.OnBoot, s.OnBoot)
 	if given.Tags != nil {
 		s.Tags = nil
@@ -107,6 +110,9 @@ func (s settings) node(cluster string, role Role) Node {
 	n.Disks = maps.Clone(s.Disks)
 	n.Description = cmp.Or(s.Description, fmt.Sprintf("k3s %s node of cluster %s", role.Title(), cluster))
 	n.Tags = []string{"k3svm", cluster, role.Title()}
+	if role == GuestRole {
+		n.Description, n.Tags = s.Description, n.Tags[:1]
+	}
 	for _, tag := range s.Tags {
 		if !slices.Contains(n.Tags, tag) {
 			n.Tags = append(n.Tags, tag)
@@ -116,7 +122,7 @@ func (s settings) node(cluster string, role Role) Node {
 }
 
 // place gives the node's disks their storage, and refuses what its hypervisor can't do.
-func (r *resolver) place(c Cluster, n *Node, storage string) {
+func (r *resolver) place(imageAt spec.Path, image Image, n *Node, storage string) {
 	n.OSDisk.Storage = cmp.Or(storage, r.defaultStorage(n.Hypervisor))
 	for name, disk := range n.Disks {
 		disk.Storage = cmp.Or(disk.Storage, n.OSDisk.Storage)
@@ -125,8 +131,11 @@ func (r *resolver) place(c Cluster, n *Node, storage string) {
 	if r.plan.Hypervisors[n.Hypervisor].Libvirt == nil {
 		return
 	}
-	if c.Image.Template != "" {
-		r.Add(c.Path().Key("image", "template"), fmt.Sprintf("hypervisor %s is libvirt, which has no templates such as %s.", n.Hypervisor, c.Image.Template),
+	if image.StoredISO != "" {
+		r.Add(imageAt.Key("iso"), fmt.Sprintf("hypervisor %s is libvirt, and %s is a volume of Proxmox.", n.Hypervisor, image.StoredISO), "Give the ISO's URL or path.")
+	}
+	if image.Template != "" && n.Container == nil {
+		r.Add(imageAt.Key("template"), fmt.Sprintf("hypervisor %s is libvirt, which has no templates such as %s.", n.Hypervisor, image.Template),
 			"Give a cloud image by url or path.")
 	}
 	if n.Hardware.Balloon != 0 {

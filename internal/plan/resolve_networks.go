@@ -75,3 +75,10 @@ func (r *resolver) attach(networkName, hypervisorName string) {
 			"Make a bridge on the host's VLAN interface, name that bridge, and remove vlan.")
 	}
 }
+
+// requireGateway refuses a network that can't carry the default route of its user.
+func (r *resolver) requireGateway(name, user string) {
+	if network := r.plan.Networks[name]; !network.IsNAT() && r.site.Networks[name].Gateway == "" {
+		r.Add(network.Path().Key("gateway"), user+" has its default route on this network, which has no gateway.", "Set it to the router's address.")
+	}
+}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"net/netip"
 	"slices"
@@ -20,7 +21,7 @@ const (
 func poolSize(pool spec.Pool) int { return max(0, orDefault(pool.Count, len(pool.Addresses))) }
 
 // resolvePool adds a pool's nodes to the cluster. It returns how many are present, if that can be told.
-func (r *resolver) resolvePool(c Cluster, role Role, name string, given spec.Pool) (present int, known bool) {
+func (r *resolver) resolvePool(c Cluster, role Role, name string, given spec.Pool, inherited settings) (present int, known bool) {
 	at := poolPath(c.Name, role, name)
 	size := poolSize(given)
 	known = r.checkCount(at, given)
@@ -28,7 +29,7 @@ func (r *resolver) resolvePool(c Cluster, role Role, name string, given spec.Poo
 	nics := r.poolNICs(at, c.Network, given)
 	hypervisors := r.poolHypervisors(at, given)
 	firstVMID := r.between(at.Key("firstVmId"), given.FirstVMID, lowestVMID, highestVMID-size, 0)
-	shared := r.resolveScheduling(at, given.Scheduling, r.resolveSettings(at, role, given.Machine, defaultSettings()))
+	shared := r.resolveScheduling(at, given.Scheduling, r.resolveSettings(at, role, given.Machine, inherited))
 	maxUnavailable := r.between(at.Key("maxUnavailable"), given.MaxUnavailable, 1, MaxMachines, 1)
 	if role == Server && maxUnavailable > 1 {
 		r.Add(at.Key("maxUnavailable"), fmt.Sprintf("servers restart one at a time, never %d.", maxUnavailable), "Remove this key.")
@@ -64,7 +65,7 @@ func (r *resolver) resolvePool(c Cluster, role Role, name string, given spec.Poo
 			r.claimAddress(nic.pathOf(i), nodeName, nic.addresses[i])
 			r.attach(nic.network, node.Hypervisor)
 		}
-		r.place(c, &node, settings.storage)
+		r.place(c.Path().Key("image"), c.Image, &node, settings.storage)
 		unique = unique && r.claimName(at, nodeName)
 		c.Nodes[nodeName] = node
 	}
@@ -145,20 +146,25 @@ type poolNIC struct {
 func (r *resolver) poolNICs(at spec.Path, home string, given spec.Pool) []poolNIC {
 	size := poolSize(given)
 	nics := []poolNIC{r.poolNIC(at, home, given.Addressing, size)}
-	if len(given.ExtraNetworks) >= maxNICs {
-		r.Add(at.Key("extraNetworks"), fmt.Sprintf("%s are too many networks.", listed(slices.Sorted(maps.Keys(given.ExtraNetworks)))),
-			fmt.Sprintf("Keep at most %d.", maxNICs-1))
-		return nics
-	}
-	for name, addressing := range Sorted(given.ExtraNetworks) {
+	for name, addressing := range extraNetworks(r, at, home, given.ExtraNetworks) {
 		extraAt := at.Key("extraNetworks", name)
-		if name == home {
-			r.Add(extraAt, name+" is already the cluster's network.", "Name another network, or remove this entry.")
-			continue
-		}
 		nics = append(nics, r.poolNIC(extraAt, choose(r, extraAt, name, "network", r.site.Networks), addressing, size))
 	}
 	return nics
+}
+
+// extraNetworks ranges over those entries that a machine can have beside its home network.
+func extraNetworks[T any](r *resolver, at spec.Path, home string, given map[string]T) iter.Seq2[string, T] {
+	usable := maps.Clone(given)
+	if _, repeated := given[home]; repeated {
+		r.Add(at.Key("extraNetworks", home), home+" is already the first network.", "Name another network, or remove this entry.")
+		delete(usable, home)
+	}
+	if len(given) >= maxNICs {
+		r.Add(at.Key("extraNetworks"), fmt.Sprintf("%s are too many networks.", listed(slices.Sorted(maps.Keys(given)))), fmt.Sprintf("Keep at most %d.", maxNICs-1))
+		clear(usable)
+	}
+	return Sorted(usable)
 }
 
 func (r *resolver) poolNIC(at spec.Path, networkName string, given spec.Addressing, size int) poolNIC {

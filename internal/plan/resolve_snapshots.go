@@ -30,12 +30,6 @@ func (r *resolver) resolveSnapshots(at spec.Path, given spec.Snapshots) Snapshot
 	return s
 }
 
-func (r *resolver) requireCredential(at spec.Path, credential spec.Credential) {
-	if credential.Value == "" {
-		require(r, at, credential.Env, "{env: NAME}", parseEnvName)
-	}
-}
-
 // parseSchedule uses the parser that k3s uses, which would only log a bad schedule and take no snapshots.
 func parseSchedule(text string) (string, error) {
 	// The parser panics on a time zone with nothing after it.

@@ -1,75 +1,10 @@
 package plan
 
-import (
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
-	"github.com/k3svm/k3svm/internal/secret"
-)
-
-// Effect is what it takes to apply an edit to machines that exist.
-type Effect int
-
-// The effects, from the lightest to the heaviest.
-const (
-	Live Effect = iota
-	RestartK3s
-	StopAndStart
-	Refused
-)
-
-func (e Effect) String() string {
-	return [...]string{"applies live", "restarts k3s", "stops and starts the machine", "refused"}[e]
-}
-
-// Scope is the kind of config block that a rule's keys lie in.
-type Scope string
-
-// A pool's keys also stand under its nodes, and a disk's under a pool or a node.
-const (
-	SiteScope       Scope = "site"
-	HypervisorScope Scope = "hypervisors.*"
-	NetworkScope    Scope = "networks.*"
-	ClusterScope    Scope = "clusters.*"
-	PoolScope       Scope = "pool"
-	DiskScope       Scope = "disks.*"
-)
-
-// Rule says what an edit of some config keys does.
-type Rule struct {
-	Scope Scope
-	// Keys are dotted paths inside the scope. The first is the one that messages name.
-	Keys   []string
-	Effect Effect
-	// Note says more about an edit. For a refusal it is the reason, and Instead is the way round.
-	Note    string
-	Instead string
-	// Case says in words to which edits `when` limits the rule.
-	Case string
-	when func(before, after subject) bool
-	// value shows what the keys amount to. Rules that ask for no restart and refuse nothing have none.
-	value       func(subject) any
-	serversOnly bool
-	// movesDisks marks a rule outside DiskScope that holds even for a node of which only data disks exist.
-	movesDisks bool
-}
-
-// subject is the part of a plan that a rule looks at. Its scope says which fields are filled.
-type subject struct {
-	ssh        SSH
-	hypervisor Hypervisor
-	network    Network
-	cluster    Cluster
-	node       Node
-	disk       Disk
-}
+import "strings"
 
 const (
 	newNodes   = "Add nodes that have the new value, in a new pool or at the end of this one, then mark the old ones absent."
+	newGuest = "Keep it, or build a second guest with the new value and move the data to it."
 	newCluster = "Build a second cluster with the new value, and move the workloads to it."
 )
 
@@ -83,6 +18,8 @@ var fixedK3sKeys = []string{
 // and the reference page all read this table.
 var Rules = []Rule{
 	{Scope: SiteScope, Keys: []string{"defaultCluster", "protect", "allowDelete", "timeouts", "ssh.privateKeyPath"}, Note: "No machine is touched."},
+	{Scope: SiteScope, Keys: []string{"dns", "ipam"}, Note: "Only what the stack made there is changed."},
+	{Scope: SiteScope, Keys: []string{"ansible"}, Note: "A new or edited playbook runs. A removed one undoes nothing."},
 	{Scope: SiteScope, Keys: []string{"ssh.authorizedKeys"}, Note: "Keys that leave the list are removed. Keys that you added by hand stay."},
 	{
 		Scope: SiteScope, Keys: []string{"ssh.user"}, Effect: Refused, value: func(s subject) any { return s.ssh.User },
@@ -117,8 +54,26 @@ var Rules = []Rule{
 	networkRule("mtu", func(n Network) any { return n.MTU }),
 
 	{Scope: ClusterScope, Keys: []string{"image"}, Note: "For machines built from now on. `k3svm replace --all` rolls the others onto it."},
-	{Scope: ClusterScope, Keys: []string{"k3s.mirror", "cilium.mirror", "cilium.gatewayApi", "cilium.values", "loadBalancerRange"}},
-	{Scope: ClusterScope, Keys: []string{"cilium.version"}, Note: "A downgrade or a skipped minor release is refused."},
+	{Scope: ClusterScope, Keys: []string{"k3s.mirror", "cilium.mirror", "cilium.gatewayApi", "cilium.values", "loadBalancerRange", "ingressAddress"}},
+	{Scope: ClusterScope, Keys: []string{"cilium.version", "longhorn.version"}, Note: "A downgrade or a skipped minor release is refused."},
+	{Scope: ClusterScope, Keys: []string{"k3s.airgap"}, Note: "For nodes that are built or restarted from now on."},
+	{Scope: ClusterScope, Keys: []string{"packages", "commands"}, Note: "What is new is installed or run. Removing one undoes nothing."},
+	{Scope: ClusterScope, Keys: []string{"secrets"}, Note: "A removed Secret is deleted, and its namespace stays. A change of its type is refused."},
+	{Scope: ClusterScope, Keys: []string{"charts"}, Note: "Removing one needs `site:allowDelete`. A new `namespace` is refused."},
+	{
+		Scope: ClusterScope, Keys: []string{"gitops"},
+		Note: "Removing it leaves the workloads. A new `engine` is refused. With `prune`, a new `url`, `branch` or `path` needs `site:allowDelete`.",
+	},
+	{
+		Scope: ClusterScope, Keys: []string{"longhorn"}, Effect: RestartK3s, serversOnly: true, value: func(s subject) any { return defaultClass(s.cluster) },
+		Case: "when the default storage class changes", Note: "Servers only. Other edits apply live. Removing it is refused while it has volumes.",
+	},
+	{
+		Scope: ClusterScope, Keys: []string{"tailscale"}, Effect: RestartK3s, serversOnly: true, value: func(s subject) any { return orDefault(s.cluster.Tailscale, Tailscale{}).Tailnet },
+		Case: "when added or removed", Note: "Servers only, for their certificates. Other edits apply live.",
+	},
+	{Scope: ClusterScope, Keys: []string{"domain"}, Effect: RestartK3s, serversOnly: true, value: func(s subject) any { return s.cluster.Domain }, Note: "Servers only, for their certificates."},
+	{Scope: ClusterScope, Keys: []string{"k3s.registries", "k3s.dockerConfig"}, Effect: RestartK3s, value: func(s subject) any { return concealed(s.cluster.K3s.Registries) }},
 	{
 		Scope: ClusterScope, Keys: []string{"k3s.version"}, Effect: RestartK3s, value: func(s subject) any { return s.cluster.K3s.Version },
 		Note: "After an etcd snapshot, servers first. A downgrade or a skipped minor release is refused.",
@@ -160,8 +115,9 @@ var Rules = []Rule{
 
 	{Scope: PoolScope, Keys: []string{"count", "absent"}, Note: "New nodes join. A leaving node is drained and taken out of etcd before its machine goes."},
 	{Scope: PoolScope, Keys: []string{"labels", "taints", "tags", "description", "onBoot", "maxUnavailable"}, Note: "Removals included."},
-	{Scope: PoolScope, Keys: []string{"cpus"}, Effect: StopAndStart, value: func(s subject) any { return s.node.Hardware.CPUs }},
-	{Scope: PoolScope, Keys: []string{"memory"}, Effect: StopAndStart, value: func(s subject) any { return s.node.Hardware.Memory }},
+	{Scope: PoolScope, Keys: []string{"packages", "commands"}, Note: "As a cluster's."},
+	{Scope: PoolScope, Keys: []string{"cpus"}, Effect: StopAndStart, value: func(s subject) any { return s.node.Hardware.CPUs }, when: isVM, Note: "Live for a container."},
+	{Scope: PoolScope, Keys: []string{"memory"}, Effect: StopAndStart, value: func(s subject) any { return s.node.Hardware.Memory }, when: isVM, Note: "Live for a container."},
 	{Scope: PoolScope, Keys: []string{"hardware.sockets"}, Effect: StopAndStart, value: func(s subject) any { return s.node.Hardware.Sockets }},
 	{
 		Scope: PoolScope, Keys: []string{"hardware.maxCpus"}, Effect: StopAndStart, value: func(s subject) any { return s.node.Hardware.MaxCPUs },
@@ -200,17 +156,29 @@ var Rules = []Rule{
 		Note: "a VM keeps its id", Instead: "Pin the existing nodes with nodes.<name>.vmId.",
 	},
 	{
-		Scope: PoolScope, Keys: []string{"firstAddress", "addresses"}, Effect: Refused, value: func(s subject) any { return s.node.Address() },
-		Note: "etcd and the certificates know a node by its address", Instead: "Keep each address in its place in the list. To drop one node, set nodes.<name>.absent.",
+		Scope: PoolScope, Keys: []string{"firstAddress", "addresses", "address"}, Effect: Refused, value: func(s subject) any { return s.node.Address() },
+		Note: "the stack, etcd and the certificates know a machine by its address", Instead: "Keep each address in its place in the list. To drop one node, set nodes.<name>.absent.",
 	},
 	{
 		Scope: PoolScope, Keys: []string{"extraNetworks"}, Effect: Refused, value: func(s subject) any { return s.node.NICs[1:] },
-		Note: "a node's network cards are fixed when it is built", Instead: newNodes,
+		Note: "a machine's network cards are fixed when it is built", Instead: newNodes,
 	},
 	{
-		Scope: PoolScope, Keys: []string{"namePrefix"}, Effect: Refused, value: func(s subject) any { return s.node.Role.Title() + " of " + s.node.Cluster },
+		Scope: PoolScope, Keys: []string{"namePrefix"}, Effect: Refused, value: func(s subject) any { return strings.TrimSuffix(s.node.Role.Title()+" of "+s.node.Cluster, " of ") },
 		Note: "a machine keeps its name, its cluster and its role", Instead: "Keep the names. " + newNodes,
 	},
+
+	{Scope: GuestScope, Keys: []string{"hostname", "power", "swap", "upgradePackages"}},
+	{Scope: GuestScope, Keys: []string{"image"}, Note: "For a guest that is built from now on. An installer's ISO is swapped, and the disk stays."},
+	{Scope: GuestScope, Keys: []string{"dns"}, Effect: StopAndStart, value: func(s subject) any { return s.guest.DNS }},
+	{Scope: GuestScope, Keys: []string{"nesting"}, Effect: StopAndStart, value: func(s subject) any { return container(s).Nesting }, when: staysContainer},
+	guestRule("kind", "a VM and a container share no disk", func(s subject) any { return s.guest.Kind() }, nil),
+	guestRule("image", "an installer's system and a cloud image's are set up in different ways",
+		func(s subject) any { return map[bool]string{true: "an installer", false: "an image"}[s.guest.Image.IsInstaller()] }, nil),
+	guestRule("network", "the guest is attached to it", func(s subject) any { return s.node.NICs[0].Network }, nil),
+	guestRule("mac", "the guest's network config goes by it", func(s subject) any { return fixedMACs(s.node) }, nil),
+	guestRule("nicName", "the guest's network config goes by it", func(s subject) any { return container(s).NICName }, staysContainer),
+	guestRule("unprivileged", "it decides who owns every file", func(s subject) any { return !container(s).Privileged }, staysContainer),
 
 	{Scope: DiskScope, Keys: []string{"size"}, Case: "when larger", Note: "The filesystem grows with it."},
 	{
@@ -228,53 +196,3 @@ var Rules = []Rule{
 	},
 }
 
-func networkRule(key string, value func(Network) any) Rule {
-	return Rule{
-		Scope: NetworkScope, Keys: []string{key}, Effect: Refused, value: func(s subject) any { return value(s.network) },
-		Note: "changed nodes could no longer reach the others", Instead: newCluster,
-	}
-}
-
-func apiAddress(s subject) any {
-	if !s.cluster.APIAddress.IsValid() {
-		return ""
-	}
-	return s.cluster.APIAddress
-}
-
-// hidden is a value that is compared but never shown.
-type hidden struct{ json secret.Text }
-
-func concealed(value any) hidden {
-	// Plans are stored as JSON, so their parts always encode.
-	text, _ := json.Marshal(value)
-	if string(text) == "null" {
-		text = []byte("{}")
-	}
-	return hidden{secret.Text(text)}
-}
-
-func (k K3s) fixedConfig() map[string][]secret.Text {
-	config := maps.Clone(k.Config)
-	maps.DeleteFunc(config, func(key string, _ []secret.Text) bool { return !slices.Contains(fixedK3sKeys, key) })
-	return config
-}
-
-// edit describes how the rule's value differs, or returns "" if the rule doesn't apply.
-func (r Rule) edit(before, after subject) string {
-	if r.value == nil || r.when != nil && !r.when(before, after) {
-		return ""
-	}
-	from, to := r.value(before), r.value(after)
-	if _, isHidden := from.(hidden); isHidden {
-		if from == to {
-			return ""
-		}
-		return "changes"
-	}
-	show := func(value any) string { return cmp.Or(strings.Trim(fmt.Sprint(value), "[]"), "none") }
-	if show(from) == show(to) {
-		return ""
-	}
-	return fmt.Sprintf("changes from %s to %s", show(from), show(to))
-}

@@ -21,6 +21,7 @@ func configKeys() map[plan.Scope][]string {
 		reflect.TypeFor[spec.Hypervisor](): plan.HypervisorScope, reflect.TypeFor[spec.Network](): plan.NetworkScope,
 		reflect.TypeFor[spec.Cluster](): plan.ClusterScope, reflect.TypeFor[spec.Disk](): plan.DiskScope,
 		reflect.TypeFor[spec.Pool](): plan.PoolScope, reflect.TypeFor[spec.Node](): plan.PoolScope,
+		reflect.TypeFor[spec.Guest](): plan.GuestScope,
 	}
 	keys := map[plan.Scope][]string{}
 	var walk func(scope plan.Scope, path string, t reflect.Type)
@@ -44,12 +45,16 @@ func configKeys() map[plan.Scope][]string {
 
 func covers(ruleKey, key string) bool { return strings.HasPrefix(key+".", ruleKey+".") }
 
+func applies(r plan.Rule, scope plan.Scope) bool {
+	return r.Scope == scope || r.Scope == plan.PoolScope && scope == plan.GuestScope
+}
+
 func TestEveryKeyHasARuleAndEveryRuleAKey(t *testing.T) {
 	keys := configKeys()
 	for scope, inScope := range keys {
 		for _, key := range inScope {
 			if !slices.ContainsFunc(plan.Rules, func(r plan.Rule) bool {
-				return r.Scope == scope && slices.ContainsFunc(r.Keys, func(ruleKey string) bool { return covers(ruleKey, key) })
+				return applies(r, scope) && slices.ContainsFunc(r.Keys, func(ruleKey string) bool { return covers(ruleKey, key) })
 			}) {
 				t.Errorf("no rule says what an edit of %s in %s does", key, scope)
 			}
@@ -57,7 +62,11 @@ func TestEveryKeyHasARuleAndEveryRuleAKey(t *testing.T) {
 	}
 	for _, rule := range plan.Rules {
 		for _, ruleKey := range rule.Keys {
-			if !slices.ContainsFunc(keys[rule.Scope], func(key string) bool { return covers(ruleKey, key) }) {
+			inScope := keys[rule.Scope]
+			if applies(rule, plan.GuestScope) {
+				inScope = slices.Concat(inScope, keys[plan.GuestScope])
+			}
+			if !slices.ContainsFunc(inScope, func(key string) bool { return covers(ruleKey, key) }) {
 				t.Errorf("%s has no key %s", rule.Scope, ruleKey)
 			}
 		}
@@ -68,14 +77,18 @@ func TestEveryKeyHasARuleAndEveryRuleAKey(t *testing.T) {
 }
 
 func TestEveryKeyIsInTheConfigReference(t *testing.T) {
-	page, err := os.ReadFile("../../docs/config.md")
-	if err != nil {
-		t.Fatal(err)
+	var page []byte
+	for _, name := range []string{"config", "addons", "guests", "dns-ipam"} {
+		text, err := os.ReadFile("../../docs/" + name + ".md")
+		if err != nil {
+			t.Fatal(err)
+		}
+		page = append(page, text...)
 	}
 	for scope, keys := range configKeys() {
 		for _, key := range keys {
 			if last := key[strings.LastIndex(key, ".")+1:]; !strings.Contains(string(page), last+"`") {
-				t.Errorf("docs/config.md lacks %s in %s", key, scope)
+				t.Errorf("the docs lack %s in %s", key, scope)
 			}
 		}
 	}
@@ -85,7 +98,7 @@ func TestTheChangesPageIsCurrent(t *testing.T) {
 	const path, marker = "../../docs/changes.md", "<!-- The rest is generated from internal/plan/rules.go by `make docs`. -->\n"
 	titles := map[plan.Scope]string{
 		plan.SiteScope: "Top-level keys", plan.HypervisorScope: "A hypervisor", plan.NetworkScope: "A network",
-		plan.ClusterScope: "A cluster", plan.PoolScope: "A pool or a node", plan.DiskScope: "A data disk",
+		plan.ClusterScope: "A cluster", plan.PoolScope: "A pool, a node or a guest", plan.GuestScope: "A guest", plan.DiskScope: "A data disk",
 	}
 	var table strings.Builder
 	for i, rule := range plan.Rules {

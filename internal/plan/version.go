@@ -20,6 +20,14 @@ var (
 
 func withV(text string) string { return "v" + strings.TrimPrefix(strings.ToLower(text), "v") }
 
+// VersionOf reads a version that is known to be good, with or without its v.
+func VersionOf(text string) Version {
+	if text == "" {
+		return ""
+	}
+	return Version(withV(text))
+}
+
 func parseVersion(text string) (Version, error) {
 	v := withV(text)
 	if !versionPattern.MatchString(v) || !semver.IsValid(v) {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,44 +20,81 @@ import (
 	"github.com/k3svm/k3svm/internal/spec"
 )
 
+// probing reports the probe's error under the path.
+func probing(at spec.Path, fix string, probe func(context.Context) error) check {
+	return func(ctx context.Context) (problems spec.Problems) {
+		if err := probe(ctx); err != nil {
+			problems.Add(at, err.Error()+".", fix)
+		}
+		return problems
+	}
+}
+
+const imageFix = "Check the url or path, and give a checksum where none is published. Without internet, point it at a mirror or a local file."
+
 // downloadChecks makes sure that what the edit will download is there. An edit that needs none works offline.
 func downloadChecks(old, c plan.Cluster) []check {
 	var checks []check
-	add := func(needed bool, at spec.Path, fix string, probe func(context.Context) error) {
+	add := func(needed bool, at spec.Path, mirror string, probe func(context.Context) error) {
 		if needed {
-			checks = append(checks, func(ctx context.Context) (problems spec.Problems) {
-				if err := probe(ctx); err != nil {
-					problems.Add(at, err.Error()+".", fix)
-				}
-				return problems
-			})
+			checks = append(checks, probing(at, "Check that this release exists. Without internet, set "+mirror+".", probe))
 		}
 	}
 	added := slices.DeleteFunc(c.NodeList(), func(n plan.Node) bool {
 		_, existed := old.Nodes[n.Name]
 		return existed
 	})
-	add(c.Image.Source != "" && (len(added) > 0 || c.Image != old.Image), c.Path().Key("image"),
-		"Check the url or path, and give a checksum where none is published. Without internet, point it at a mirror or a local file.",
-		func(ctx context.Context) error { return probeImage(ctx, c.Image, added) })
-	add(len(added) > 0 || c.K3s.Release != old.K3s.Release, c.Path().Key("k3s", "version"),
-		"Check that this release exists. Without internet, set k3s.mirror.",
+	if c.Image.Source != "" && (len(added) > 0 || c.Image != old.Image) {
+		checks = append(checks, probing(c.Path().Key("image"), imageFix, func(ctx context.Context) error { return probeImage(ctx, c.Image, added) }))
+	}
+	add(len(added) > 0 || c.K3s.Release != old.K3s.Release || c.K3s.Airgap && !old.K3s.Airgap, c.Path().Key("k3s", "version"), "k3s.mirror",
 		func(ctx context.Context) error {
-			binary, err := lifecycle.Binary(ctx, c.K3s.Release)
-			if err == nil {
-				_, err = download.Head(ctx, binary.Source)
-			}
-			return err
+			assets, err := lifecycle.Assets(ctx, c.K3s.Release, c.K3s.Airgap)
+			return errors.Join(err, probeFiles(ctx, assets...))
 		})
-	add(c.Cilium.Version != old.Cilium.Version || c.Cilium.Source != old.Cilium.Source, c.Path().Key("cilium", "version"),
-		"Check that this release exists. Without internet, set cilium.mirror.",
-		func(ctx context.Context) error {
-			return probeChart(ctx, addons.CiliumChart(c.Cilium.Source), c.Cilium.Version)
-		})
-	add(c.Cilium.GatewayAPI != old.Cilium.GatewayAPI, c.Path().Key("cilium", "gatewayApi"),
-		"Check that this release exists. Without internet, set cilium.gatewayApi.mirror.",
+	if t := c.Tailscale; t != nil {
+		add(len(added) > 0 || old.Tailscale == nil || old.Tailscale.Archive != t.Archive, c.Path().Key("tailscale", "version"), "tailscale.mirror",
+			func(ctx context.Context) error {
+				archive, err := download.WithOwnSum(ctx, t.Archive)
+				if err != nil {
+					return err
+				}
+				return probeFiles(ctx, archive)
+			})
+	}
+	// After a hand-over, these are only what cilium_values is made for.
+	isOurs := !c.CiliumIsHandedOver() || old.Name == ""
+	for _, release := range c.Releases() {
+		was, _ := plan.FindRelease(old.Releases(), release.ReleaseRef)
+		changed := was.ChartVersion != release.ChartVersion || addons.ChartOf(was) != addons.ChartOf(release)
+		add(changed && (isOurs || release.ReleaseRef != plan.CiliumRelease), release.Path.Key("version"), "its mirror or source",
+			func(ctx context.Context) error { return probeChart(ctx, addons.ChartOf(release), release.Version()) })
+	}
+	add(isOurs && c.Cilium.GatewayAPI != old.Cilium.GatewayAPI, c.Path().Key("cilium", "gatewayApi"), "cilium.gatewayApi.mirror",
 		func(ctx context.Context) error { return probeGatewayAPI(ctx, c.Cilium.GatewayAPI) })
 	return checks
+}
+
+func guestChecks(before, after plan.Plan) (checks []check) {
+	for name, guest := range plan.Sorted(after.Guests) {
+		image, users := guest.Image, []plan.Node{guest.Node()}
+		if image.ISO != "" {
+			image.Source, users = image.ISO, nil
+		}
+		if image.Source != "" && guest.Image != before.Guests[name].Image {
+			checks = append(checks, probing(guest.Path().Key("image"), imageFix, func(ctx context.Context) error { return probeImage(ctx, image, users) }))
+		}
+	}
+	return checks
+}
+
+func probeFiles(ctx context.Context, files ...download.File) error {
+	for _, file := range files {
+		if _, err := download.Head(ctx, file.Source); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func probeImage(ctx context.Context, image plan.Image, users []plan.Node) error {
@@ -102,7 +140,7 @@ func probeChart(ctx context.Context, chart addons.Chart, version plan.Version) e
 			return fmt.Errorf("%s is not a packed Helm chart", source)
 		}
 	}
-	if !slices.Contains(offered, release{version.Bare()}) {
+	if !slices.ContainsFunc(offered, func(r release) bool { return plan.VersionOf(r.Version) == version }) {
 		return fmt.Errorf("%s doesn't have version %s of the chart", source, version.Bare())
 	}
 	return nil

@@ -32,7 +32,7 @@ type check func(context.Context) spec.Problems
 func Run(ctx context.Context, hosts *drivers.Cache, owner string, before, after plan.Plan) spec.Problems {
 	progress.Status(ctx, "checking hypervisors, addresses and downloads")
 	needs := needsOf(before, after)
-	checks := []check{checkSSHAgent}
+	checks := slices.Concat([]check{checkSSHAgent}, serviceChecks(owner, before, after), ansibleChecks(owner, after.Ansible), guestChecks(before, after))
 	for name, need := range plan.Sorted(needs) {
 		checks = append(checks, func(ctx context.Context) spec.Problems {
 			host := after.Hypervisors[name]
@@ -72,9 +72,11 @@ func needsOf(before, after plan.Plan) map[string]hypervisor.Needs {
 			all[network.Hypervisor] = needs
 		}
 	}
-	for _, node := range after.Nodes() {
-		need := hypervisor.Need{Machine: hypervisor.MachineOf(after, node), Path: node.Path(), ImagePath: after.Clusters[node.Cluster].Path().Key("image")}
-		if old, existed := before.Clusters[node.Cluster].Nodes[node.Name]; existed {
+	existing := before.MachinesByName()
+	for _, node := range after.Machines() {
+		_, imagePath := after.ImageOf(node)
+		need := hypervisor.Need{Machine: hypervisor.MachineOf(after, node), Path: node.Path(), ImagePath: imagePath}
+		if old, existed := existing[node.Name]; existed {
 			need.Before = new(hypervisor.MachineOf(before, old))
 			if reflect.DeepEqual(*need.Before, need.Machine) && reflect.DeepEqual(before.Hypervisors[node.Hypervisor], after.Hypervisors[node.Hypervisor]) {
 				continue

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/k3svm/k3svm/internal/kube"
 	"github.com/k3svm/k3svm/internal/lifecycle"
 	"github.com/k3svm/k3svm/internal/plan"
-	"github.com/k3svm/k3svm/internal/progress"
 	"github.com/k3svm/k3svm/internal/protocol"
 	"github.com/k3svm/k3svm/internal/resources"
 )
@@ -28,7 +28,10 @@ func (r *run) controlPlane() protocol.Resource[resources.ControlPlaneArgs, resou
 			if _, err := r.restoreIfAsked(ctx, c.New); err != nil {
 				return resources.None{}, err
 			}
-			return resources.None{}, failReleases(ctx, c.New.Access, kube.Pending)
+			// A killed run leaves a release pending. Cilium's is deployed, and no longer in the state, when it is taken back.
+			return resources.None{}, errors.Join(
+				failReleases(ctx, c.New.Access, kube.Pending, keptReleases(c)...),
+				failReleases(ctx, c.New.Access, kube.Deployed, takenBack(c)...))
 		},
 	}
 }
@@ -56,7 +59,7 @@ func (r *run) createControlPlane(ctx context.Context, args resources.ControlPlan
 		return err
 	case restored:
 		// The state has no release yet, and Helm installs over one that exists only if that has failed.
-		return failReleases(ctx, args.Access, kube.Deployed)
+		return failReleases(ctx, args.Access, kube.Deployed, args.Releases...)
 	default:
 		return lifecycle.NewControlPlane(args).Found(ctx)
 	}
@@ -68,26 +71,6 @@ func (r *run) restoreIfAsked(ctx context.Context, args resources.ControlPlaneArg
 		return false, err
 	}
 	return true, lifecycle.NewControlPlane(args).Restore(ctx, bytes.NewReader(restore.snapshot), int64(len(restore.snapshot)))
-}
-
-// releases returns none for a cluster that is down. The Node resources deal with that.
-func releases(ctx context.Context, access resources.Access, selector string) (*kube.Client, []kube.Release, error) {
-	api, err := (&lifecycle.Cluster{Access: access}).API(ctx)
-	if err != nil {
-		return nil, nil, nil //nolint:nilerr // See above.
-	}
-	found, err := api.CiliumReleases(ctx, selector)
-	return api, found, err
-}
-
-// failReleases clears the way for Helm, which refuses to touch a release that a killed run left pending.
-func failReleases(ctx context.Context, access resources.Access, selector string) error {
-	api, found, err := releases(ctx, access, selector)
-	for _, release := range found {
-		progress.Note(ctx, "Cilium's Helm release is marked as failed, so that Helm takes it up again")
-		err = errors.Join(err, api.MarkFailed(ctx, release))
-	}
-	return err
 }
 
 func (r *run) reviewControlPlane(ctx context.Context, c controlPlaneChange) (verdict protocol.Verdict, _ error) {
@@ -102,30 +85,17 @@ func (r *run) reviewControlPlane(ctx context.Context, c controlPlaneChange) (ver
 		running := orStored(cp.K3sVersions(ctx), c.Args.K3s.Version)
 		problems = append(problems, plan.CheckUpgrade(at.Key("k3s", "version"), running, c.New.K3s.Version)...)
 	}
-	if c.Args.CiliumVersion != c.New.CiliumVersion {
-		running, err := ciliumVersions(ctx, c.Args)
-		if err != nil {
-			return verdict, err
-		}
-		problems = append(problems, plan.CheckUpgrade(at.Key("cilium", "version"), running, c.New.CiliumVersion)...)
+	ofReleases, err := checkReleases(ctx, c)
+	if err != nil {
+		return verdict, err
 	}
+	problems = slices.Concat(problems, ofReleases, cp.CheckStorage(ctx, c.Args.Longhorn, c.New.Longhorn))
 	cp.WarnIfDegraded(ctx)
-	_, pending, err := releases(ctx, c.Args.Access, kube.Pending)
+	_, pending, err := revisions(ctx, c.Args.Access, kube.Pending, keptReleases(c)...)
 	if len(pending) > 0 {
 		verdict.Outdated = []string{"helm"}
 	}
 	return verdict, errors.Join(problems.Err(), err)
-}
-
-func ciliumVersions(ctx context.Context, args resources.ControlPlaneArgs) ([]plan.Version, error) {
-	api, deployed, err := releases(ctx, args.Access, kube.Deployed)
-	if api == nil {
-		return []plan.Version{args.CiliumVersion}, nil
-	} else if err != nil || len(deployed) == 0 {
-		return nil, err
-	}
-	version, err := deployed[0].Version()
-	return []plan.Version{version}, err
 }
 
 func orStored(running []plan.Version, stored plan.Version) []plan.Version {

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -92,7 +93,7 @@ func (r *run) cloudInit() protocol.Resource[resources.CloudInitArgs, resources.N
 	type none = resources.None
 	put := func(ctx context.Context, a args) error {
 		packed, err := iso.Pack(cloudinit.Render(cloudinit.Machine{
-			InstanceID: a.Machine + "-" + a.Owner, Hostname: a.Machine, User: a.User, NICs: a.NICs, Networks: a.Networks,
+			InstanceID: a.Machine + "-" + a.Owner, Hostname: cmp.Or(a.Hostname, a.Machine), User: a.User, NICs: a.NICs, Networks: a.Networks,
 			ClientKey: pki.ClientKey(a.KeySeed), HostKey: pki.HostKey(a.KeySeed, a.Machine),
 		}))
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/k3svm/k3svm/internal/hypervisor"
 	"github.com/k3svm/k3svm/internal/lifecycle"
+	"github.com/k3svm/k3svm/internal/pki"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/protocol"
 	"github.com/k3svm/k3svm/internal/resources"
@@ -21,7 +22,7 @@ type (
 func (r *run) machine() protocol.Resource[resources.MachineArgs, resources.MachineState] {
 	return protocol.Resource[resources.MachineArgs, resources.MachineState]{
 		Token:       resources.Machine,
-		Description: "A virtual machine and its OS disk. A hardware change is only defined here: the Node applies it.",
+		Description: "A VM or container and its OS disk. A hardware change is only defined here: a Node or Activation applies it.",
 		Volatile:    []string{"revision"},
 		Create:      r.createMachine,
 		Review:      r.reviewMachine,
@@ -54,6 +55,7 @@ func (r *run) createMachine(ctx context.Context, args resources.MachineArgs) (st
 
 func (r *run) ensureMachine(ctx context.Context, args resources.MachineArgs) (resources.MachineState, error) {
 	return on(r, args.Hosted, func(d hypervisor.Driver) (state resources.MachineState, err error) {
+		args.RootKey = pki.ClientKey(args.KeySeed).Public()
 		if err := d.EnsureMachine(ctx, args.Machine); err != nil {
 			return state, err
 		}
@@ -61,8 +63,13 @@ func (r *run) ensureMachine(ctx context.Context, args resources.MachineArgs) (re
 		if err != nil {
 			return state, err
 		}
-		if status.FirstBoot || !status.Running {
-			shell, err := lifecycle.Boot(ctx, d, args.Login, resources.Member{Name: args.Name, Address: args.Address()}, time.Duration(args.BootTimeout), status.FirstBoot)
+		var first *lifecycle.FirstBoot
+		if status.FirstBoot {
+			first = &lifecycle.FirstBoot{ContainerHostKey: status.FirstHostKey}
+		}
+		// An installer has no login to wait for, and its Activation starts it.
+		if !args.Image.IsInstaller() && (status.FirstBoot || !status.Running) {
+			shell, err := lifecycle.Boot(ctx, d, args.Login, resources.Member{Name: args.Name, Address: args.Address()}, time.Duration(args.BootTimeout), first)
 			if err != nil {
 				return state, err
 			}
@@ -108,7 +115,7 @@ func (r *run) readMachine(ctx context.Context, s storedMachine) (*resources.Mach
 	if err != nil || !status.Exists && s.State.Booted {
 		return nil, err
 	}
-	status.Note("power", !status.Running)
+	status.Note("power", status.Running == s.Args.Stopped)
 	// Hardware that waits, although the last update ended well, was changed by hand.
 	status.Note("pending", status.Pending)
 	status.Note("osDisk", status.OSDisk < s.Args.OSDisk.Size)

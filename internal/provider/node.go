@@ -36,11 +36,13 @@ func (r *run) node() protocol.Resource[resources.NodeArgs, resources.NodeState] 
 		},
 		Delete: func(ctx context.Context, s storedNode) error {
 			// If the machine has been rebuilt already, what is left of the old node is cleared as the new one joins.
-			if id, known := r.machineIDs.Load(s.Args.Machine.Name); known && id != s.Args.MachineID {
+			if r.isRebuilt(s.Args.Machine.Name, s.Args.MachineID) {
 				return nil
 			}
+			// A replacement deletes the Node before the program has declared it again, so the plan is asked.
+			_, comesBack := r.planned(s.Args.Cluster).Nodes[s.Args.Machine.Name]
 			return r.do(hostOf(s.Args), func(d hypervisor.Driver) error {
-				return lifecycle.NewNode(s.Args, d, r.roll(s.Args.Cluster)).Leave(ctx)
+				return lifecycle.NewNode(s.Args, d, r.roll(s.Args.Cluster)).Leave(ctx, !comesBack)
 			})
 		},
 	}

@@ -98,6 +98,16 @@ func (r *run) asBuilt(ctx context.Context, owner string, p plan.Plan) (plan.Plan
 			built.Clusters[name] = cluster
 		}
 	}
+	built.Guests = map[string]plan.Guest{}
+	for name, guest := range p.Guests {
+		node, exists, err := r.nodeAsBuilt(ctx, owner, p, guest.Node())
+		if err != nil {
+			return p, err
+		} else if exists {
+			guest.Machine, guest.OnlyDisks = node.Machine, node.OnlyDisks
+			built.Guests[name] = guest
+		}
+	}
 	return built, nil
 }
 
@@ -146,7 +156,7 @@ func (r *run) checkMovedHosts(ctx context.Context, owner string, before, after p
 }
 
 func (r *run) hasMachines(ctx context.Context, owner string, p plan.Plan, host plan.Hypervisor) (bool, error) {
-	for _, node := range p.Nodes() {
+	for _, node := range p.Machines() {
 		if node.Hypervisor != host.Name {
 			continue
 		}

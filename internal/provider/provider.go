@@ -42,11 +42,12 @@ type run struct {
 // New makes the provider.
 func New(version string, log protocol.Logger) *protocol.Server {
 	r := &run{restore: sync.OnceValues(readRestore)}
-	r.server = protocol.NewServer(resources.Package, version, log,
+	r.server = protocol.NewServer(resources.Package, version, log, append(r.services(),
 		guarded(r, r.plan()), guarded(r, r.keys()), guarded(r, r.identity()),
 		guarded(r, r.network()), guarded(r, r.disk()), guarded(r, r.cloudInit()), guarded(r, r.machine()),
 		guarded(r, r.controlPlane()), guarded(r, r.node()), guarded(r, r.manifest()), guarded(r, r.ready()),
-	)
+		guarded(r, r.tailnet()), guarded(r, r.handover()), guarded(r, r.volumeGuard()), guarded(r, r.activation()), guarded(r, r.inventoryFile()),
+	)...)
 	return r.server
 }
 
@@ -81,6 +82,14 @@ func (r *run) mayDelete() error {
 
 func (r *run) isApproved() bool { return r.approved.Load() != nil }
 
+// planned returns a cluster as this run's plan has it, or the zero value.
+func (r *run) planned(cluster string) plan.Cluster {
+	if approved := r.approved.Load(); approved != nil {
+		return approved.Clusters[cluster]
+	}
+	return plan.Cluster{}
+}
+
 // refuseUnplanned applies the change rules to one resource's own part of the plan, in a run that leaves out the Plan.
 func (r *run) refuseUnplanned(before, after plan.Plan) error {
 	if r.isApproved() {
@@ -93,7 +102,7 @@ func (r *run) refuseUnplanned(before, after plan.Plan) error {
 // has only the old one, whose token may have been revoked.
 func (r *run) driver(owner string, host plan.Hypervisor) (hypervisor.Driver, error) {
 	if approved := r.approved.Load(); approved != nil {
-		if current, declared := approved.Hypervisors[host.Name]; declared {
+		if current, declared := approved.Hypervisors[host.Name]; declared && !current.AwaitsToken() {
 			host = current
 		}
 	}
@@ -118,6 +127,12 @@ func (r *run) do(h resources.Hosted, work func(hypervisor.Driver) error) error {
 func (r *run) roll(cluster string) *lifecycle.Roll {
 	roll, _ := r.rolls.Get(cluster, func() (*lifecycle.Roll, error) { return &lifecycle.Roll{}, nil })
 	return roll
+}
+
+// isRebuilt reports whether this run has a newer machine of that name than the one with the id.
+func (r *run) isRebuilt(machine, id string) bool {
+	current, known := r.machineIDs.Load(machine)
+	return known && current != id
 }
 
 // newID is different at each creation, so that what depends on a resource can tell a rebuilt one.

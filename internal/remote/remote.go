@@ -29,6 +29,8 @@ const (
 	// commandLimit allows for copying a disk's data.
 	commandLimit = time.Hour
 	silenceLimit = time.Minute
+
+	root = "root"
 )
 
 // Shell is an open connection to a machine.
@@ -40,6 +42,16 @@ type Shell struct {
 
 // Dial connects once.
 func Dial(ctx context.Context, login resources.Login, machine resources.Member) (*Shell, error) {
+	return dial(ctx, login, machine, ssh.FingerprintSHA256(pki.HostKey(login.KeySeed, machine.Name).Signer().PublicKey()))
+}
+
+// DialRoot connects once to a new container, whose ed25519 host key has that fingerprint.
+func DialRoot(ctx context.Context, login resources.Login, machine resources.Member, fingerprint string) (*Shell, error) {
+	login.User = root
+	return dial(ctx, login, machine, fingerprint)
+}
+
+func dial(ctx context.Context, login resources.Login, machine resources.Member, fingerprint string) (*Shell, error) {
 	address := netip.AddrPortFrom(machine.Address, 22).String()
 	dialer := net.Dialer{Timeout: dialLimit}
 	conn, err := dialer.DialContext(ctx, "tcp", address)
@@ -49,12 +61,16 @@ func Dial(ctx context.Context, login resources.Login, machine resources.Member) 
 	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	hostKey := pki.HostKey(login.KeySeed, machine.Name).Signer().PublicKey()
 	secured, channels, requests, err := ssh.NewClientConn(conn, address, &ssh.ClientConfig{
 		User:              login.User,
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(pki.ClientKey(login.KeySeed).Signer())},
-		HostKeyCallback:   ssh.FixedHostKey(hostKey),
-		HostKeyAlgorithms: []string{hostKey.Type()},
+		HostKeyAlgorithms: []string{ssh.KeyAlgoED25519},
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			if ssh.FingerprintSHA256(key) != fingerprint {
+				return errors.New("its host key is not the pinned one")
+			}
+			return nil
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -93,13 +109,20 @@ func Await(ctx context.Context, login resources.Login, machine resources.Member,
 // Again opens another connection to the same machine.
 func (s *Shell) Again(ctx context.Context) (*Shell, error) { return Dial(ctx, s.login, s.machine) }
 
+// Name is the machine's.
+func (s *Shell) Name() string { return s.machine.Name }
+
 // Close ends the connection.
 func (s *Shell) Close() { _ = s.client.Close() }
 
 // Run runs a script as root and returns its output. The script travels on standard input, so it may hold secrets.
 func (s *Shell) Run(ctx context.Context, script secret.Text) (string, error) {
 	var output bytes.Buffer
-	err := s.Stream(ctx, guest.Interpreter, strings.NewReader(string(script)), &output)
+	interpreter := guest.Interpreter
+	if s.login.User == root {
+		interpreter = guest.RootInterpreter
+	}
+	err := s.Stream(ctx, interpreter, strings.NewReader(string(script)), &output)
 	return output.String(), err
 }
 

@@ -8,6 +8,7 @@ const HelmRelease = "kubernetes:helm.sh/v3:Release"
 type HelmReleaseArgs struct {
 	Name           string         `json:"name"`
 	Namespace      string         `json:"namespace"`
+	CreateNamespace bool `json:"createNamespace"`
 	Chart          string         `json:"chart"`
 	RepositoryOpts HelmRepository `json:"repositoryOpts"`
 	Version        string         `json:"version"`

@@ -28,6 +28,11 @@ const (
 	Node         = Package + ":index:Node"
 	Manifest     = Package + ":index:Manifest"
 	Ready        = Package + ":index:Ready"
+	Tailnet = Package + ":index:Tailnet"
+	Handover = Package + ":index:Handover"
+	VolumeGuard = Package + ":index:VolumeGuard"
+	Activation = Package + ":index:Activation"
+	Inventory = Package + ":index:Inventory"
 )
 
 // Provider is the token of the provider itself. Each plan has one.
@@ -108,11 +113,13 @@ type CloudInitArgs struct {
 	Hosted
 	Login
 	hypervisor.Seed
+	// Hostname is set where it is not the machine's name.
+	Hostname string `json:"hostname"`
 	NICs     []plan.NIC              `json:"nics"`
 	Networks map[string]plan.Network `json:"networks"`
 }
 
-// MachineArgs is a virtual machine.
+// MachineArgs is a virtual machine or a container.
 type MachineArgs struct {
 	Hosted
 	Login
@@ -157,7 +164,9 @@ type ControlPlaneArgs struct {
 	AgentToken    secret.Text            `json:"agentToken"`
 	TLSFiles      map[string]secret.Text `json:"tlsFiles"`
 	K3s           plan.K3s               `json:"k3s"`
-	CiliumVersion plan.Version           `json:"ciliumVersion"`
+	// Releases are those that the stack keeps up. With Longhorn, they are here because judging an edit takes the cluster.
+	Releases []plan.Release `json:"releases"`
+	Longhorn *plan.Longhorn `json:"longhorn"`
 }
 
 // NodeArgs is a machine's place in a cluster.
@@ -173,11 +182,56 @@ type NodeArgs struct {
 	Taints         []plan.Taint       `json:"taints"`
 	K3sVersion     plan.Version       `json:"k3sVersion"`
 	K3sRelease     string             `json:"k3sRelease"`
-	// MachineID is new for a rebuilt machine, which is a new node.
+	Airgap bool `json:"airgap"`
+	Staged
+}
+
+// Staged ties a resource to all that may wait on a machine.
+type Staged struct {
+	// MachineID is new for a rebuilt machine.
 	MachineID string `json:"machineId"`
 	// MachineRevision and Bootstrap change whenever something may have been staged.
 	MachineRevision int    `json:"machineRevision"`
 	Bootstrap       string `json:"bootstrap"`
+}
+
+// ActivationArgs is a guest, as it is to run.
+type ActivationArgs struct {
+	Hosted
+	Login
+	Staged
+	Machine hypervisor.Machine `json:"machine"`
+	BootTimeout plan.Duration `json:"bootTimeout"`
+}
+
+// TailnetArgs is a node's place in a tailnet.
+type TailnetArgs struct {
+	Owned
+	Login
+	Member
+	MachineID string `json:"machineId"`
+	Tailnet string `json:"tailnet"`
+	Version plan.Version `json:"version"`
+	Archive string `json:"archive"`
+	Flags []string `json:"flags"`
+	AuthKey secret.Text `json:"authKey"`
+}
+
+// TailnetState has the name that the tailnet gave the node.
+type TailnetState struct {
+	DNSName string `json:"dnsName"`
+}
+
+// HandoverState says whether the stack has let go of Cilium.
+type HandoverState struct {
+	Done bool `json:"done"`
+}
+
+// InventoryArgs is an inventory file.
+type InventoryArgs struct {
+	Owned
+	Path string `json:"path"`
+	Content string `json:"content"`
 }
 
 // NodeState says when the node's certificates end.
@@ -189,8 +243,12 @@ type NodeState struct {
 type ManifestArgs struct {
 	Access
 	YAML     string        `json:"yaml"`
+	// Secrets is YAML that holds secrets.
+	Secrets secret.Text `json:"secrets"`
 	Source   string        `json:"source"`
 	Checksum plan.Checksum `json:"checksum"`
+	// OfCilium marks objects that stay when Cilium is handed over.
+	OfCilium bool `json:"ofCilium"`
 	// Keep leaves objects in the cluster when they leave the manifest. Deleting a CRD would delete users' objects.
 	Keep bool `json:"keep"`
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2034
-# What the bootstrap and the node's steps share. The caller sets: unit.
+# What the bootstrap and the later steps share. The caller sets: unit, which is empty on a guest.
 
 # What is staged waits for the Node resource. What is active is what k3s last started well with.
 staged=/var/lib/k3svm/staged
@@ -17,6 +17,9 @@ put() {
 	chmod "$2" "$1.new"
 	mv -f "$1.new" "$1"
 }
+
+# has_sum PATH SHA256
+has_sum() { sha256sum --check --status <<<"$2  $1" 2>/dev/null; }
 
 is_installed() { [[ -e /etc/systemd/system/$unit.service ]]; }
 
@@ -40,7 +43,7 @@ managed_mounts() { sed -n 's/^[^ ]* \([^ ]*\) .*x-k3svm\.disk=\([a-z0-9-]*\) .*/
 # set_fstab NAME [LINE] replaces or removes a disk's line, and keeps k3s from starting without its disks.
 set_fstab() {
 	put /etc/fstab 644 "$(grep -vF "x-k3svm.disk=$1 " /etc/fstab || true)"$'\n'"${2:+$2$'\n'}"
-	put "/etc/systemd/system/$unit.service.d/mounts.conf" 644 \
+	[[ -z $unit ]] || put "/etc/systemd/system/$unit.service.d/mounts.conf" 644 \
 		$'[Unit]\nRequiresMountsFor=/var/lib/rancher '"$(managed_mounts | cut -d' ' -f2 | xargs)"$'\n'
 	sync --file-system /etc
 	systemctl daemon-reload

@@ -2,6 +2,7 @@
 # The steps with which the provider starts, restarts and removes a node. Every step can be run again.
 
 data=/var/lib/rancher/k3s
+bundle=k3s-airgap-images-amd64.tar.zst
 drop_in=/etc/rancher/k3s/config.yaml.d/00-k3svm-membership.yaml
 no_restart=/run/systemd/system/$unit.service.d/leaving.conf
 
@@ -14,11 +15,10 @@ facts() {
 	! grep -qs cluster-init "$drop_in" || echo founding
 	[[ ! -e $active/interrupted ]] || echo interrupted
 	[[ ! -e $active/version ]] || echo "version $(<"$active/version")"
-	for file in config.yaml k3s.service keepalived.conf; do
+	for file in config.yaml registries.yaml k3s.service keepalived.conf; do
 		cmp -s "$staged/$file" "$active/$file" || echo new-config
 	done
-	cmp -s "$staged/netplan.yaml" "$active/netplan.yaml" || echo new-network
-	[[ $(managed_mounts | sort) == "$(sort "$staged/disks")" ]] || echo new-disks
+	machine_facts
 	# A kubelet's certificate is new at each start. A server's own are not, so they end first.
 	for file in "$data"/{server/tls/serving-kube-apiserver,agent/client-kubelet}.crt; do
 		if [[ -e $file ]]; then
@@ -29,11 +29,14 @@ facts() {
 	echo "boot $(</proc/sys/kernel/random/boot_id)"
 }
 
-# has_binary SHA256 finds the binary staged or installed, and leaves it staged.
-has_binary() {
-	if ! sha256sum --check --status <<<"$1  $staged/k3s" 2>/dev/null; then
-		sha256sum --check --status <<<"$1  /usr/local/bin/k3s" 2>/dev/null || return 0
-		cp /usr/local/bin/k3s "$staged/k3s"
+# has_file NAME SHA256 says whether a download is staged, or is in place already.
+has_file() {
+	local placed
+	if ! has_sum "$staged/$1" "$2"; then
+		placed=$data/agent/images/$1
+		[[ $1 != k3s ]] || placed=/usr/local/bin/k3s
+		rm -f "$staged/$1"
+		has_sum "$placed" "$2" || return 0
 	fi
 	echo yes
 }
@@ -49,19 +52,37 @@ stop_k3s() {
 activate() {
 	local tool
 	stop_k3s
-	install -m 755 "$staged/k3s" /usr/local/bin/k3s.new
-	mv -f /usr/local/bin/k3s.new /usr/local/bin/k3s
+	if [[ -e $staged/k3s ]]; then
+		install -m 755 "$staged/k3s" /usr/local/bin/k3s.new
+		mv -f /usr/local/bin/k3s.new /usr/local/bin/k3s
+	fi
 	for tool in kubectl crictl ctr; do
 		command -v "$tool" >/dev/null || ln -sf k3s "/usr/local/bin/$tool"
 	done
 	install -D -m 600 "$staged/config.yaml" /etc/rancher/k3s/config.yaml
-	cmp -s "$staged/netplan.yaml" "$active/netplan.yaml" || install -m 600 "$staged/netplan.yaml" /etc/netplan/50-cloud-init.yaml
+	activate_registries
 	[[ ! -s $staged/keepalived.conf ]] || install -m 644 "$staged/keepalived.conf" /etc/keepalived/keepalived.conf
-	move_data
+	activate_machine
+	if [[ -e $staged/$bundle ]]; then
+		mkdir -p "$data/agent/images"
+		mv -f "$staged/$bundle" "$data/agent/images"
+	fi
 	install -m 644 "$staged/k3s.service" "/etc/systemd/system/$unit.service"
 	rm -f "$no_restart"
 	sync --file-system /etc
 	systemctl --quiet enable "$unit"
+}
+
+# A registries.yaml that is the user's own is left alone, and set aside only when the stack has one.
+activate_registries() {
+	local file=/etc/rancher/k3s/registries.yaml ours=$active/has-registries
+	if [[ -s $staged/registries.yaml ]]; then
+		[[ -e $ours || ! -e $file ]] || mv "$file" "$file.before-k3svm"
+		touch "$ours"
+		install -m 600 "$staged/registries.yaml" "$file"
+	elif [[ -e $ours ]]; then
+		rm -f "$file" "$ours"
+	fi
 }
 
 start_k3s() {
@@ -79,7 +100,8 @@ journal() { journalctl --unit "$unit" --lines 25 --no-pager --output cat | cut -
 
 # settle VERSION records that k3s has started well with what is staged.
 settle() {
-	cp "$staged"/{config.yaml,k3s.service,keepalived.conf,netplan.yaml} "$active"
+	cp "$staged"/{config.yaml,registries.yaml,k3s.service,keepalived.conf} "$active"
+	settle_machine
 	put "$active/version" 600 "$1"
 	rm -f "$active/interrupted" "$staged/k3s" "$staged/snapshot"
 	sync --file-system "$active"
@@ -128,53 +150,6 @@ begin_leaving() {
 	touch "$active/interrupted"
 	systemctl --quiet disable "$unit"
 	[[ ! -e /etc/keepalived/keepalived.conf ]] || systemctl stop keepalived
-}
-
-# move_data brings the mounts into line with the staged disks, with k3s stopped.
-move_data() {
-	local name folder
-	while read -r name folder; do
-		grep -qxF "$name $folder" "$staged/disks" || release_disk "$name" "$folder"
-	done < <(managed_mounts)
-	while read -r name folder; do
-		managed_mounts | grep -xF "$name $folder" >/dev/null || adopt_disk "$name" "$folder"
-	done <"$staged/disks"
-}
-
-# adopt_disk NAME FOLDER moves a folder's content onto a new disk. Until fstab names the disk, the folder is the truth.
-adopt_disk() {
-	local device parent=/run/k3svm-parent target=/run/k3svm-disk
-	device=$(device_of "$1")
-	if ! mountpoint -q "$2" && ! is_empty "$2"; then
-		mkdir -p "$target"
-		mountpoint -q "$target" || mount "$device" "$target"
-		find "$target" -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf {} +
-		cp -ax "$2/." "$target"
-		umount "$target"
-	fi
-	mount_disk "$1" "$device" "$2"
-	# The old copy now lies hidden under the mount.
-	mkdir -p "$parent"
-	mount --bind --make-private "${2%/*}/" "$parent"
-	rm -rf --one-file-system "${parent:?}/${2##*/}"/{*,.[!.]*}
-	umount "$parent"
-}
-
-# release_disk NAME FOLDER stops using a disk. Only etcd's data is kept, on the OS disk.
-release_disk() {
-	if mountpoint -q "$2"; then
-		if [[ $1 == etcd ]]; then
-			rm -rf "$2.moving"
-			cp -ax "$2" "$2.moving"
-			sync --file-system "$2.moving"
-		fi
-		umount --lazy "$2"
-	fi
-	if [[ -d $2.moving ]]; then
-		rm -rf --one-file-system "$2"
-		mv "$2.moving" "$2"
-	fi
-	set_fstab "$1"
 }
 
 # take_snapshot FOLDER NAME prints the new file's path. k3s can exit well without having written one.
