@@ -1,81 +1,66 @@
 package components
 
 import (
-	"time"
-
-	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 
 	"github.com/k3svm/k3svm/internal/addons"
-	"github.com/k3svm/k3svm/internal/localpath"
-	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/resources"
 )
 
+// cilium is the point from which the cluster has a network.
 type cilium struct {
-	values  pulumi.MapOutput
-	release *releaseResource
-	// last depends on all the rest.
-	last pulumi.Resource
+	values pulumi.MapOutput
+	// installed waits for all of Cilium.
+	installed pulumi.ResourceOption
+	// revision is nil once another owns the release.
+	revision pulumi.Output
 }
 
-func (b *clusterBuilder) cilium(nodes map[string]*plain, inside pulumi.ResourceOption) (cilium, error) {
-	name, planned := b.cluster.Name, b.cluster.Cilium
-	var joined []pulumi.Resource
-	for _, node := range plan.Sorted(nodes) {
-		joined = append(joined, node)
+func (b *clusterBuilder) cilium(nodes []pulumi.Resource) cilium {
+	c := cilium{values: b.values(addons.CiliumValues(b.cluster), len(b.cluster.Cilium.Values) > 0)}
+	if b.cluster.CiliumIsHandedOver() {
+		c.installed = b.ciliumUntilHandedOver(c.values, nodes)
+		return c
 	}
-	manifest := func(suffix string, args resources.ManifestArgs, after ...pulumi.Resource) *plain {
-		args.Access = b.access
-		return register[plain](b.registrar, resources.Manifest, name+"-"+suffix, args, b.accessLinks, dependsOn(after...), inside)
-	}
-	// Cilium's operator looks for these CRDs only as it starts.
-	crds := manifest("gateway-api", resources.ManifestArgs{Source: planned.GatewayAPI.Source, Checksum: planned.GatewayAPI.Checksum, Keep: true}, joined...)
+	crds := b.gatewayAPI(nodes...)
+	b.connectHelm(crds)
+	release, last := b.installCilium(c.values, crds)
+	c.installed, c.revision = dependsOn(last), release.Status.MapIndex(pulumi.String("revision"))
+	return c
+}
 
-	provider, err := kubernetes.NewProvider(b.ctx, name, &kubernetes.ProviderArgs{
-		Kubeconfig: withoutDependencies(b.ctx, b.kubeconfigAfter(crds)),
-		// Without it, a renewed kubeconfig would replace every release.
-		ClusterIdentifier: pulumi.String(name),
-		// A refresh must pass while the cluster is down, so that the update after it can heal.
-		SkipUpdateUnreachable: pulumi.Bool(true),
-		DeleteUnreachable:     pulumi.Bool(false),
-	}, b.options()...)
-	if err != nil {
-		return cilium{}, err
-	}
+// gatewayAPI comes first, since Cilium's operator looks for these CRDs only as it starts.
+func (b *clusterBuilder) gatewayAPI(before ...pulumi.Resource) *plain {
+	planned := b.cluster.Cilium.GatewayAPI
+	return b.manifest("gateway-api", resources.ManifestArgs{Source: planned.Source, Checksum: planned.Checksum, Keep: true}, dependsOn(before...))
+}
 
-	c := cilium{values: pulumi.ToMap(addons.CiliumValues(b.cluster)).ToMapOutput()}
-	if b.base.options.SecretValues && len(planned.Values) > 0 {
-		c.values = pulumi.ToSecret(c.values).(pulumi.MapOutput)
-	}
-	chart := addons.CiliumChart(planned.Source)
-	release := resources.HelmReleaseArgs{
-		Name: addons.CiliumRelease, Namespace: addons.CiliumNamespace,
-		Chart: localpath.Expand(chart.Name), RepositoryOpts: resources.HelmRepository{Repo: chart.Repository}, Version: planned.Version.Bare(),
-		Timeout: int(time.Duration(b.base.plan.Timeouts.Join).Seconds()), MaxHistory: 10, Replace: true, AllowNullValues: true, Compat: "true",
-	}
-	c.release = register[releaseResource](b.registrar, resources.HelmRelease, name+"-cilium", release, pulumi.Map{"values": c.values}, pulumi.Provider(provider), dependsOn(crds), inside)
-	c.last = c.release
+// installCilium retains the release: it leaves the program only at a hand-over, or with its cluster.
+func (b *clusterBuilder) installCilium(values pulumi.MapOutput, crds pulumi.Resource) (release *releaseResource, last pulumi.Resource) {
+	release = b.release("cilium", b.cluster.Cilium.Release, values, dependsOn(crds), pulumi.RetainOnDelete(true))
 	if addresses := b.cluster.LoadBalancerRange; addresses.IsValid() {
-		c.last = manifest("load-balancers", resources.ManifestArgs{YAML: addons.LoadBalancerPool(addresses)}, c.last)
+		return release, b.manifest("load-balancers", resources.ManifestArgs{YAML: addons.LoadBalancerPool(addresses), OfCilium: true}, dependsOn(release))
 	}
-	return c, nil
+	return release, release
 }
 
-// withoutDependencies waits for a secret but records no dependency on where it came from. The engine creates
-// a provider even when --target leaves out what it depends on, and then writes a state that it can't read.
-func withoutDependencies(ctx *pulumi.Context, secret pulumi.StringOutput) pulumi.StringOutput {
-	settled, resolve, reject := ctx.NewOutput()
-	go func() {
-		switch result, err := internals.UnsafeAwaitOutput(ctx.Context(), secret); {
-		case err != nil:
-			reject(err)
-		case result.Known:
-			resolve(pulumi.ToSecret(result.Value))
-		default:
-			resolve(pulumi.UnsafeUnknownOutput(nil))
+// ciliumUntilHandedOver installs Cilium in a cluster that has none, which no controller could run in.
+// From the next run on, it registers nothing of it.
+func (b *clusterBuilder) ciliumUntilHandedOver(values pulumi.MapOutput, nodes []pulumi.Resource) pulumi.ResourceOption {
+	handover := register[handoverResource](b.registrar, resources.Handover, b.cluster.Name, b.access, b.accessLinks, dependsOn(nodes...), b.inside)
+	b.connectHelm(handover)
+	// The rest of the program goes on meanwhile, so this has a registrar of its own.
+	later := *b
+	later.registrar = &registrar{ctx: b.ctx, common: b.common, provider: b.provider}
+	last := eventually(b.ctx, func() (any, error) {
+		done, err := internals.UnsafeAwaitOutput(b.ctx.Context(), handover.Done)
+		if err != nil || done.Value == true {
+			return []pulumi.Resource{handover}, err
 		}
-	}()
-	return settled.ApplyT(func(value any) string { return value.(string) }).(pulumi.StringOutput)
+		// A refresh would store the values that the controller has set since.
+		_, installed := later.installCilium(pulumi.ToSecret(values).(pulumi.MapOutput), later.gatewayAPI(handover))
+		return []pulumi.Resource{installed}, later.err
+	})
+	return pulumi.DependsOnInputs(last.ApplyT(func(value any) []pulumi.Resource { return value.([]pulumi.Resource) }).(pulumi.ResourceArrayOutput))
 }

@@ -13,7 +13,7 @@ func ExampleNewK3sCluster() {
 			Networks:    map[string]components.Network{"prod": {CIDR: "10.73.0.0/24"}},
 			Cluster: components.Cluster{
 				K3s:     components.K3s{Version: "v1.36.5+k3s1"},
-				Cilium:  components.Cilium{Version: "1.20.0"},
+				Cilium:  components.Cilium{Release: components.Release{Version: "1.20.0"}},
 				Servers: components.Pool{Count: new(3), Addressing: components.Addressing{FirstAddress: "10.73.0.11"}},
 			},
 		})

@@ -1,6 +1,10 @@
 package components
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
 	"github.com/pulumi/pulumi-command/sdk/go/command/remote"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -12,83 +16,114 @@ import (
 	"github.com/k3svm/k3svm/internal/secret"
 )
 
-// machine is a node's VM, made fit to be a node.
+// machineBuilder registers what nodes and guests share.
+type machineBuilder struct {
+	*registrar
+	base *foundation
+}
+
+func newMachineBuilder(ctx *pulumi.Context, base *foundation, parent pulumi.Resource) machineBuilder {
+	r := childrenOf(ctx, parent)
+	r.provider = base.provider
+	return machineBuilder{r, base}
+}
+
+// machine is a node's or a guest's.
 type machine struct {
 	plan.Node
-	planned   hypervisor.Machine
-	vm        *machineResource
+	planned hypervisor.Machine
+	diskIDs pulumi.Array
+	vm      *machineResource
+	// bootstrap is nil for a VM that boots an installer.
 	bootstrap *remote.Command
+	// last comes after all of the machine's set-up.
+	last pulumi.Resource
 }
 
-func (b *clusterBuilder) machines() ([]machine, error) {
-	var machines []machine
-	for _, node := range b.cluster.NodeList() {
-		m := machine{Node: node, planned: hypervisor.MachineOf(b.base.plan, node)}
-		diskIDs := b.disks(m.planned)
-		m.vm = b.vm(m.planned, diskIDs)
-		if b.err != nil {
-			return nil, b.err
-		}
-		var err error
-		if m.bootstrap, err = b.bootstrap(m, diskIDs); err != nil {
-			return nil, err
-		}
-		machines = append(machines, m)
-	}
-	return machines, nil
-}
-
-func (b *clusterBuilder) disks(m hypervisor.Machine) (ids pulumi.Array) {
-	for _, name := range m.DiskNames() {
-		args := resources.DiskArgs{Hosted: b.base.hosted(m.Hypervisor), Disk: m.Disk(name)}
-		ids = append(ids, register[plain](b.registrar, resources.Disk, m.Name+"."+name, args, b.base.ownership(), deleteFirst).ID())
-	}
-	return ids
-}
-
-func (b *clusterBuilder) vm(m hypervisor.Machine, diskIDs pulumi.Array) *machineResource {
+func (b machineBuilder) machine(node plan.Node) machine {
+	m := machine{Node: node, planned: hypervisor.MachineOf(b.base.plan, node)}
 	hosted := b.base.hosted(m.Hypervisor)
 	login, links := b.base.login()
-	seedArgs := resources.CloudInitArgs{Hosted: hosted, Login: login, Seed: m.Seed(), NICs: m.NICs, Networks: m.Networks}
-	needs := []pulumi.Resource{register[plain](b.registrar, resources.CloudInit, m.Name, seedArgs, links, deleteFirst)}
+	needs := b.base.reserved(m.Name)
+	if m.Container == nil && !m.planned.Image.IsInstaller() {
+		seed := resources.CloudInitArgs{Hosted: hosted, Login: login, Seed: m.planned.Seed(), Hostname: m.OwnHostname, NICs: m.NICs, Networks: m.planned.Networks}
+		needs = append(needs, register[plain](b.registrar, resources.CloudInit, m.Name, seed, links, deleteFirst))
+	}
 	for _, nic := range m.NICs {
 		if network, isOurs := b.base.networks[nic.Network]; isOurs {
 			needs = append(needs, network)
 		}
 	}
-	if len(diskIDs) > 0 {
-		links = with(links, pulumi.Map{"diskIds": diskIDs})
+	for _, name := range m.DiskNames() {
+		args := resources.DiskArgs{Hosted: hosted, Disk: m.planned.Disk(name)}
+		m.diskIDs = append(m.diskIDs, register[plain](b.registrar, resources.Disk, m.Name+"."+name, args, b.base.ownership(), deleteFirst).ID())
 	}
-	args := resources.MachineArgs{Hosted: hosted, Login: login, Machine: m, BootTimeout: b.base.plan.Timeouts.Boot}
-	return register[machineResource](b.registrar, resources.Machine, m.Name, args, links, dependsOn(needs...), deleteFirst)
+	if len(m.diskIDs) > 0 {
+		links = with(links, pulumi.Map{"diskIds": m.diskIDs})
+	}
+	args := resources.MachineArgs{Hosted: hosted, Login: login, Machine: m.planned, BootTimeout: b.base.plan.Timeouts.Boot}
+	m.vm = register[machineResource](b.registrar, resources.Machine, m.Name, args, links, dependsOn(needs...), deleteFirst)
+	m.last = m.vm
+	return m
 }
 
-// bootstrap has no delete script, which a dead machine would fail.
-func (b *clusterBuilder) bootstrap(m machine, diskIDs pulumi.Array) (*remote.Command, error) {
+// setUp runs the bootstrap, and then the user's commands, which also wait for the other resources given.
+func (b machineBuilder) setUp(m *machine, bootstrap pulumi.StringInput, before ...pulumi.Resource) {
+	m.bootstrap = b.run(*m, m.Name, &remote.CommandArgs{Stdin: bootstrap, Triggers: append(pulumi.Array{m.vm.ID()}, m.diskIDs...)})
+	m.last = m.bootstrap
+	for _, command := range m.Commands {
+		args := &remote.CommandArgs{Stdin: pulumi.String(guest.Command(command)), Triggers: pulumi.Array{m.vm.ID()}}
+		if len(command.Env) > 0 {
+			args.Logging = remote.LoggingNone
+		}
+		// The name comes from the script, so that an edit of the list runs only what is new.
+		name := fmt.Sprintf("%s.command-%.6x", m.Name, sha256.Sum256([]byte(command.Run)))
+		m.last = b.run(*m, name, args, dependsOn(append(slices.Clip(before), m.last)...), secretOutput)
+	}
+}
+
+// secretOutput is for a user's script, which may print anything.
+var secretOutput = pulumi.AdditionalSecretOutputs([]string{"stdout", "stderr"})
+
+// run gives a script, which may hold secrets, to a machine. There is no delete script, which a dead machine would fail.
+func (b machineBuilder) run(m machine, name string, args *remote.CommandArgs, opts ...pulumi.ResourceOption) *remote.Command {
 	keys := b.base.keys
-	script := pulumi.All(b.identity.Token, b.identity.AgentToken).ApplyT(func(tokens []any) string {
-		return string(guest.Bootstrap(b.base.plan, m.Node, secret.Text(tokens[0].(string)), secret.Text(tokens[1].(string))))
-	}).(pulumi.StringOutput)
-	return remote.NewCommand(b.ctx, m.Name, &remote.CommandArgs{
-		Connection: remote.ConnectionArgs{
-			Host:       pulumi.String(m.Address().String()),
-			User:       pulumi.String(b.base.plan.SSH.User),
-			PrivateKey: keys.PrivateKey,
-			HostKey:    keys.Seed.ApplyT(func(seed string) string { return pki.HostKey(secret.Text(seed), m.Name).Public() }).(pulumi.StringOutput),
-			// The Machine has already waited for SSH.
-			DialErrorLimit: pulumi.Int(5),
-		},
-		Create:                 pulumi.String(guest.Interpreter),
-		Stdin:                  script,
-		AddPreviousOutputInEnv: pulumi.Bool(false),
-		Triggers:               append(pulumi.Array{m.vm.ID()}, diskIDs...),
-	}, b.options(pulumi.AdditionalSecretOutputs([]string{"stdin"}))...)
+	args.Connection = remote.ConnectionArgs{
+		Host:       pulumi.String(m.Address().String()),
+		User:       pulumi.String(b.base.plan.SSH.User),
+		PrivateKey: keys.PrivateKey,
+		HostKey:    keys.Seed.ApplyT(func(seed string) string { return pki.HostKey(secret.Text(seed), m.Name).Public() }).(pulumi.StringOutput),
+		// The Machine has already waited for SSH.
+		DialErrorLimit: pulumi.Int(5),
+	}
+	args.Create, args.AddPreviousOutputInEnv = pulumi.String(guest.Interpreter), pulumi.Bool(false)
+	args.Stdin = pulumi.ToSecret(args.Stdin).(pulumi.StringOutput)
+	command, err := remote.NewCommand(b.ctx, name, args, b.options(append(opts, pulumi.AdditionalSecretOutputs([]string{"stdin"}))...)...)
+	if b.fail(err) {
+		return &remote.Command{}
+	}
+	return command
 }
 
-func (m machine) info(p plan.Plan) NodeInfo {
-	info := NodeInfo{Name: m.Name, Address: m.Address(), Server: m.Role == plan.Server, Role: m.Role.Title(), Tags: m.Tags, Description: m.Description}
-	if proxmox := p.Hypervisors[m.Hypervisor].Proxmox; proxmox != nil {
-		info.Proxmox = &ProxmoxInfo{VMID: m.vm.VMID, Node: m.vm.Host, CloudInitStorage: proxmox.ImageStorage}
+// staged is the inputs that make a Node or an Activation look at the machine again.
+func (m machine) staged() pulumi.Map {
+	links := pulumi.Map{"machineId": m.vm.ID(), "machineRevision": m.vm.Revision}
+	if m.bootstrap != nil {
+		links["bootstrap"] = m.bootstrap.Stdout
 	}
-	return info
+	return links
+}
+
+func (m machine) onProxmox(p plan.Plan) *ProxmoxInfo {
+	if proxmox := p.Hypervisors[m.Hypervisor].Proxmox; proxmox != nil {
+		return &ProxmoxInfo{VMID: m.vm.VMID, Node: m.vm.Host, CloudInitStorage: proxmox.ImageStorage}
+	}
+	return nil
+}
+
+// built is what a site's last steps need of a cluster or a guest.
+type built struct {
+	// done comes after all of its resources.
+	done       pulumi.Resource
+	machineIDs pulumi.Array
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/k3svm/k3svm/internal/props"
 	"github.com/k3svm/k3svm/internal/resources"
+	"github.com/k3svm/k3svm/internal/spec"
 )
 
 // registrar registers resources under one parent. It gathers errors, so that a component reads as a list of resources.
@@ -19,6 +20,16 @@ type registrar struct {
 	// provider serves k3svm's own resources.
 	provider pulumi.ProviderResource
 	err      error
+}
+
+func childrenOf(ctx *pulumi.Context, parent pulumi.Resource) *registrar {
+	return &registrar{ctx: ctx, common: []pulumi.ResourceOption{pulumi.Parent(parent)}}
+}
+
+// fail records an error, and reports whether there has been any.
+func (r *registrar) fail(err error) bool {
+	r.err = errors.Join(r.err, err)
+	return r.err != nil
 }
 
 func (r *registrar) options(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
@@ -35,13 +46,15 @@ func register[R any, P interface {
 	if strings.HasPrefix(token, resources.Package+":") {
 		opts = append(opts, pulumi.Provider(r.provider))
 	}
-	r.err = errors.Join(r.err, r.ctx.RegisterResource(token, name, inputs, registered, r.options(opts...)...))
+	r.fail(r.ctx.RegisterResource(token, name, inputs, registered, r.options(opts...)...))
 	return registered
 }
 
 // toInput keeps a secret leaf a leaf, so that a preview can show all that stands around it.
 func toInput(v resource.PropertyValue) pulumi.Input {
 	switch {
+	case v.IsSecret() && v.SecretValue().Element.V == spec.Unknown:
+		return pulumi.ToSecret(pulumi.UnsafeUnknownOutput(nil))
 	case v.IsSecret():
 		return pulumi.ToSecret(toInput(v.SecretValue().Element))
 	case v.IsObject():
@@ -106,4 +119,14 @@ type machineResource struct {
 type releaseResource struct {
 	pulumi.CustomResourceState
 	Status pulumi.MapOutput `pulumi:"status"`
+}
+
+type tailnetResource struct {
+	pulumi.CustomResourceState
+	DNSName pulumi.StringOutput `pulumi:"dnsName"`
+}
+
+type handoverResource struct {
+	pulumi.CustomResourceState
+	Done pulumi.BoolOutput `pulumi:"done"`
 }

@@ -62,9 +62,9 @@ func (f *foundation) reserveAddresses(r *registrar) {
 }
 
 // publishDNS registers the zones. They come after the guests, since one of those may be the DNS server.
-func (f *foundation) publishDNS(r *registrar, after []pulumi.Resource) {
+func (f *foundation) publishDNS(r *registrar, guests []pulumi.Resource) (zones []pulumi.Resource) {
 	if f.plan.DNS.Technitium == nil {
-		return
+		return nil
 	}
 	args := resources.ZoneArgs{Server: *f.plan.DNS.Technitium}
 	if f.plan.DNSServerIsGuest() {
@@ -72,6 +72,7 @@ func (f *foundation) publishDNS(r *registrar, after []pulumi.Resource) {
 	}
 	for name, zone := range plan.Sorted(f.plan.DNS.Zones) {
 		args.Zone = zone
-		register[plain](r, resources.Zone, name, args, f.ownership(), dependsOn(after...))
+		zones = append(zones, register[plain](r, resources.Zone, name, args, f.ownership(), dependsOn(guests...)))
 	}
+	return zones
 }

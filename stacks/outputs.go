@@ -3,6 +3,7 @@ package stacks
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -24,6 +25,8 @@ func outputs(ctx *pulumi.Context, args components.SiteArgs, site *components.Sit
 	}
 	maps.Copy(top, pulumi.Map{
 		"clusters":               clusters,
+		"guests":                 guestOutputs(site.Guests),
+		"ssh_private_key_path":   pulumi.String(args.SSH.PrivateKeyPath),
 		"ansible_inventory":      pulumi.String(site.AnsibleInventory),
 		"ansible_inventory_yaml": pulumi.String(site.AnsibleInventoryYAML),
 		// These go with the inventories, so they cover the whole stack.
@@ -31,6 +34,25 @@ func outputs(ctx *pulumi.Context, args components.SiteArgs, site *components.Sit
 		"ssh_private_key": site.SSHPrivateKey,
 	})
 	return top
+}
+
+func guestOutputs(guests map[string]*components.Guest) pulumi.Map {
+	all := pulumi.Map{}
+	for name, g := range guests {
+		own := pulumi.Map{"kind": pulumi.String(g.Kind), "hostname": pulumi.String(g.Hostname), "ip": addressOutput(g.Address), "mac": pulumi.String(g.MAC)}
+		if g.Proxmox != nil {
+			own["vm_id"], own["node_name"] = g.Proxmox.VMID, g.Proxmox.Node
+		}
+		all[name] = own
+	}
+	return all
+}
+
+func addressOutput(address netip.Addr) pulumi.String {
+	if !address.IsValid() {
+		return ""
+	}
+	return pulumi.String(address.String())
 }
 
 type nodeList struct{ names, addresses pulumi.StringArray }
@@ -60,14 +82,10 @@ func clusterOutputs(c *components.K3sCluster) pulumi.Map {
 			}
 		}
 	}
-	apiAddress := ""
-	if c.APIAddress.IsValid() {
-		apiAddress = c.APIAddress.String()
-	}
 	return pulumi.Map{
 		"cluster_name":              pulumi.String(c.Name),
 		"network_cidr":              pulumi.String(c.NetworkCIDR.String()),
-		"tailscale_tailnet":         pulumi.String(""),
+		"tailscale_tailnet":         pulumi.String(c.Tailnet),
 		"node_names":                all.names,
 		"node_ips":                  all.addresses,
 		"nodes":                     nodes,
@@ -79,7 +97,8 @@ func clusterOutputs(c *components.K3sCluster) pulumi.Map {
 		"worker_private_ips":        workers.addresses,
 		"primary_node_ip":           servers.addresses[0],
 		"primary_control_plane_ip":  servers.addresses[0],
-		"kube_api_lb_ip":            pulumi.String(apiAddress),
+		"kube_api_lb_ip":            addressOutput(c.APIAddress),
+		"ingress_ip":                addressOutput(c.IngressAddress),
 		"k3s_api_endpoint":          pulumi.String(c.APIEndpoint),
 		"cilium_l2_vip_range":       pulumi.String(c.LoadBalancerRange),
 		"cilium_values":             c.CiliumValues,

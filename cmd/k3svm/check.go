@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -29,9 +30,9 @@ func newCheck() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), p.Nodes())
+				return printJSON(cmd.OutOrStdout(), p.Machines())
 			}
-			return printTable(cmd.OutOrStdout(), p.Nodes())
+			return printTable(cmd.OutOrStdout(), p.Machines())
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the machines as JSON")
@@ -79,7 +80,7 @@ func printTable(out io.Writer, nodes []plan.Node) error {
 			disks = append(disks[:i], name+"="+n.Disks[name].Size.String())
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n",
-			n.Name, n.Cluster, n.Role, n.Hypervisor, n.Address(), n.Hardware.CPUs, n.Hardware.Memory, n.OSDisk.Size, strings.Join(disks, ","))
+			n.Name, cmp.Or(n.Cluster, "-"), n.Role, n.Hypervisor, n.Address(), n.Hardware.CPUs, n.Hardware.Memory, n.OSDisk.Size, strings.Join(disks, ","))
 	}
 	return table.Flush()
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/k3svm/k3svm/internal/k3s"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/plan/plantest"
 	"github.com/k3svm/k3svm/internal/secret"
@@ -44,7 +45,7 @@ func TestTheBootstrapParsesAndDoesNotDependOnOtherNodes(t *testing.T) {
 	site := plantest.Site(0, 0)
 	render := func() secret.Text {
 		p, _ := plan.Resolve(site)
-		return Bootstrap(p, p.Nodes()[0], "K10a::server:b", "K10a::node:c")
+		return Bootstrap(p, p.Nodes()[0], k3s.Learned{Token: "K10a::server:b", AgentToken: "K10a::node:c"})
 	}
 	before := render()
 	bash(t, before, "-n")

@@ -48,7 +48,7 @@ token: K10a::node:agents
 v: "2"
 `,
 	} {
-		if got := string(k3s.Config(cluster, cluster.Nodes[node], "K10a::server:servers", "K10a::node:agents")); got != want {
+		if got := string(k3s.Config(cluster, cluster.Nodes[node], k3s.Learned{Token: "K10a::server:servers", AgentToken: "K10a::node:agents"})); got != want {
 			t.Errorf("%s has\n%s", node, got)
 		}
 	}

@@ -65,4 +65,3 @@ func stopMachine(ctx context.Context, driver hypervisor.Driver, name string, lea
 	}
 	return nil
 }
-

@@ -39,7 +39,9 @@ type Release struct {
 func (r Release) Version() Version { return VersionOf(r.ChartVersion) }
 
 // IsStepwise reports whether the makers forbid a downgrade or a skipped minor release.
-func (r Release) IsStepwise() bool { return r.ReleaseRef == CiliumRelease || r.ReleaseRef == LonghornRelease }
+func (r Release) IsStepwise() bool {
+	return r.ReleaseRef == CiliumRelease || r.ReleaseRef == LonghornRelease
+}
 
 // Cilium is a cluster's Cilium release.
 type Cilium struct {
@@ -161,7 +163,9 @@ func FindRelease(releases []Release, ref ReleaseRef) (Release, bool) {
 }
 
 // HasUntaintedNode reports whether a pod with no tolerations can run in the cluster.
-func (c Cluster) HasUntaintedNode() bool { return c.hasNodeTolerating(func(Taint) bool { return false }) }
+func (c Cluster) HasUntaintedNode() bool {
+	return c.hasNodeTolerating(func(Taint) bool { return false })
+}
 
 func (c Cluster) hasNodeTolerating(tolerated func(Taint) bool) bool {
 	for _, node := range c.Nodes {

@@ -24,7 +24,7 @@ type Plan struct {
 	Guests         map[string]Guest      `json:"guests"`
 	DNS            DNS                   `json:"dns"`
 	IPAM           IPAM                  `json:"ipam"`
-	Ansible Ansible `json:"ansible"`
+	Ansible        Ansible               `json:"ansible"`
 	Protect        bool                  `json:"protect"`
 	AllowDelete    []string              `json:"allowDelete"`
 	Timeouts       Timeouts              `json:"timeouts"`
@@ -178,14 +178,6 @@ func (c Cluster) APIHost() netip.Addr {
 	return c.WithRole(Server)[0].Address()
 }
 
-// APIName is the API's name in DNS, or "" for a cluster without a domain.
-func (c Cluster) APIName() string {
-	if c.Domain == "" {
-		return ""
-	}
-	return "api." + c.Name + "." + c.Domain
-}
-
 // K3s is a cluster's k3s release and settings.
 type K3s struct {
 	Version Version `json:"version"`
@@ -195,7 +187,7 @@ type K3s struct {
 	ServiceCIDR netip.Prefix `json:"serviceCidr"`
 	Snapshots   Snapshots    `json:"snapshots"`
 	// Airgap is set if nodes get the release's image bundle.
-	Airgap bool `json:"airgap"`
+	Airgap     bool                `json:"airgap"`
 	Registries map[string]Registry `json:"registries"`
 	// Config is the user's own keys, each with its values as k3s will read them. Any may be a password.
 	Config map[string][]secret.Text `json:"config"`

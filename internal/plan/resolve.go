@@ -48,8 +48,8 @@ type resolver struct {
 	plan Plan
 	// names, macs, addresses and vmIDs record who claimed what, to find duplicates across the stack.
 	names, macs map[string]spec.Path
-	addresses []Claim
-	vmIDs     []vmIDClaim
+	addresses   []Claim
+	vmIDs       []vmIDClaim
 }
 
 // withinLimit runs before any pool is expanded, so that a huge count costs nothing.

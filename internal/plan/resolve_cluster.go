@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	defaultImage       = "https://cloud.debian.org/images/cloud/trixie/latest/debian-13-generic-amd64.qcow2"
-	k3sReleases        = "https://github.com/k3s-io/k3s/releases/download"
+	defaultImage = "https://cloud.debian.org/images/cloud/trixie/latest/debian-13-generic-amd64.qcow2"
+	k3sReleases  = "https://github.com/k3s-io/k3s/releases/download"
 
-	oldestK3s    Version = "v1.30.0"
+	oldestK3s Version = "v1.30.0"
 	// nodePodBits is the length of the block of pod addresses that each node gets.
 	nodePodBits = 24
 )
@@ -61,8 +61,8 @@ func (r *resolver) resolveK3s(at spec.Path, given spec.K3s) K3s {
 		PodCIDR:     parse(r, at.Key("podCidr"), cmp.Or(given.PodCIDR, "10.42.0.0/16"), parseCIDR),
 		ServiceCIDR: parse(r, at.Key("serviceCidr"), cmp.Or(given.ServiceCIDR, "10.43.0.0/16"), parseCIDR),
 		Snapshots:   r.resolveSnapshots(at.Key("snapshots"), given.Snapshots),
-		Airgap: given.Airgap,
-		Registries: r.resolveRegistries(at, given),
+		Airgap:      given.Airgap,
+		Registries:  r.resolveRegistries(at, given),
 		Config:      r.resolveK3sConfig(at.Key("config"), given.Config),
 	}
 	r.noOlderThan(at.Key("version"), k.Version, oldestK3s)

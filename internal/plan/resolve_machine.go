@@ -34,8 +34,8 @@ type settings struct {
 	storage string
 	// unmounted is set where the data disks are left to the system that the user installs.
 	unmounted bool
-	labels  map[string]string
-	taints  []Taint
+	labels    map[string]string
+	taints    []Taint
 }
 
 func defaultSettings() settings {

@@ -38,7 +38,7 @@ const (
 	NetworkScope    Scope = "networks.*"
 	ClusterScope    Scope = "clusters.*"
 	PoolScope       Scope = "pool"
-	GuestScope Scope = "guests.*"
+	GuestScope      Scope = "guests.*"
 	DiskScope       Scope = "disks.*"
 )
 
@@ -68,7 +68,7 @@ type subject struct {
 	network    Network
 	cluster    Cluster
 	node       Node
-	guest Guest
+	guest      Guest
 	disk       Disk
 }
 

@@ -4,7 +4,7 @@ import "strings"
 
 const (
 	newNodes   = "Add nodes that have the new value, in a new pool or at the end of this one, then mark the old ones absent."
-	newGuest = "Keep it, or build a second guest with the new value and move the data to it."
+	newGuest   = "Keep it, or build a second guest with the new value and move the data to it."
 	newCluster = "Build a second cluster with the new value, and move the workloads to it."
 )
 
@@ -174,7 +174,9 @@ var Rules = []Rule{
 	{Scope: GuestScope, Keys: []string{"nesting"}, Effect: StopAndStart, value: func(s subject) any { return container(s).Nesting }, when: staysContainer},
 	guestRule("kind", "a VM and a container share no disk", func(s subject) any { return s.guest.Kind() }, nil),
 	guestRule("image", "an installer's system and a cloud image's are set up in different ways",
-		func(s subject) any { return map[bool]string{true: "an installer", false: "an image"}[s.guest.Image.IsInstaller()] }, nil),
+		func(s subject) any {
+			return map[bool]string{true: "an installer", false: "an image"}[s.guest.Image.IsInstaller()]
+		}, nil),
 	guestRule("network", "the guest is attached to it", func(s subject) any { return s.node.NICs[0].Network }, nil),
 	guestRule("mac", "the guest's network config goes by it", func(s subject) any { return fixedMACs(s.node) }, nil),
 	guestRule("nicName", "the guest's network config goes by it", func(s subject) any { return container(s).NICName }, staysContainer),
@@ -195,4 +197,3 @@ var Rules = []Rule{
 		Note: "pods know their data by that path", Instead: "Keep it, or add a second disk and copy the data.",
 	},
 }
-

@@ -77,12 +77,19 @@ func downloadChecks(old, c plan.Cluster) []check {
 
 func guestChecks(before, after plan.Plan) (checks []check) {
 	for name, guest := range plan.Sorted(after.Guests) {
-		image, users := guest.Image, []plan.Node{guest.Node()}
+		image := guest.Image
+		probe := func(ctx context.Context) error { return probeImage(ctx, image, []plan.Node{guest.Node()}) }
 		if image.ISO != "" {
-			image.Source, users = image.ISO, nil
+			probe = func(ctx context.Context) error {
+				iso, err := download.Image(ctx, plan.Image{Source: image.ISO, Checksum: image.Checksum})
+				if err != nil {
+					return err
+				}
+				return probeFiles(ctx, iso)
+			}
 		}
-		if image.Source != "" && guest.Image != before.Guests[name].Image {
-			checks = append(checks, probing(guest.Path().Key("image"), imageFix, func(ctx context.Context) error { return probeImage(ctx, image, users) }))
+		if image.Source+image.ISO != "" && image != before.Guests[name].Image {
+			checks = append(checks, probing(guest.Path().Key("image"), imageFix, probe))
 		}
 	}
 	return checks

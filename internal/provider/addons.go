@@ -83,4 +83,3 @@ func (r *run) tailnet() protocol.Resource[resources.TailnetArgs, resources.Tailn
 		},
 	}
 }
-

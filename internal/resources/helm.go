@@ -6,12 +6,12 @@ const HelmRelease = "kubernetes:helm.sh/v3:Release"
 
 // HelmReleaseArgs is the part of that resource's inputs that k3svm sets, besides values.
 type HelmReleaseArgs struct {
-	Name           string         `json:"name"`
-	Namespace      string         `json:"namespace"`
-	CreateNamespace bool `json:"createNamespace"`
-	Chart          string         `json:"chart"`
-	RepositoryOpts HelmRepository `json:"repositoryOpts"`
-	Version        string         `json:"version"`
+	Name            string         `json:"name"`
+	Namespace       string         `json:"namespace"`
+	CreateNamespace bool           `json:"createNamespace"`
+	Chart           string         `json:"chart"`
+	RepositoryOpts  HelmRepository `json:"repositoryOpts"`
+	Version         string         `json:"version"`
 	// Timeout is in seconds.
 	Timeout    int `json:"timeout"`
 	MaxHistory int `json:"maxHistory"`

@@ -28,11 +28,11 @@ const (
 	Node         = Package + ":index:Node"
 	Manifest     = Package + ":index:Manifest"
 	Ready        = Package + ":index:Ready"
-	Tailnet = Package + ":index:Tailnet"
-	Handover = Package + ":index:Handover"
-	VolumeGuard = Package + ":index:VolumeGuard"
-	Activation = Package + ":index:Activation"
-	Inventory = Package + ":index:Inventory"
+	Tailnet      = Package + ":index:Tailnet"
+	Handover     = Package + ":index:Handover"
+	VolumeGuard  = Package + ":index:VolumeGuard"
+	Activation   = Package + ":index:Activation"
+	Inventory    = Package + ":index:Inventory"
 )
 
 // Provider is the token of the provider itself. Each plan has one.
@@ -114,7 +114,7 @@ type CloudInitArgs struct {
 	Login
 	hypervisor.Seed
 	// Hostname is set where it is not the machine's name.
-	Hostname string `json:"hostname"`
+	Hostname string                  `json:"hostname"`
 	NICs     []plan.NIC              `json:"nics"`
 	Networks map[string]plan.Network `json:"networks"`
 }
@@ -161,9 +161,9 @@ type Access struct {
 type ControlPlaneArgs struct {
 	Access
 	Login
-	AgentToken    secret.Text            `json:"agentToken"`
-	TLSFiles      map[string]secret.Text `json:"tlsFiles"`
-	K3s           plan.K3s               `json:"k3s"`
+	AgentToken secret.Text            `json:"agentToken"`
+	TLSFiles   map[string]secret.Text `json:"tlsFiles"`
+	K3s        plan.K3s               `json:"k3s"`
 	// Releases are those that the stack keeps up. With Longhorn, they are here because judging an edit takes the cluster.
 	Releases []plan.Release `json:"releases"`
 	Longhorn *plan.Longhorn `json:"longhorn"`
@@ -182,7 +182,7 @@ type NodeArgs struct {
 	Taints         []plan.Taint       `json:"taints"`
 	K3sVersion     plan.Version       `json:"k3sVersion"`
 	K3sRelease     string             `json:"k3sRelease"`
-	Airgap bool `json:"airgap"`
+	Airgap         bool               `json:"airgap"`
 	Staged
 }
 
@@ -200,8 +200,8 @@ type ActivationArgs struct {
 	Hosted
 	Login
 	Staged
-	Machine hypervisor.Machine `json:"machine"`
-	BootTimeout plan.Duration `json:"bootTimeout"`
+	Machine     hypervisor.Machine `json:"machine"`
+	BootTimeout plan.Duration      `json:"bootTimeout"`
 }
 
 // TailnetArgs is a node's place in a tailnet.
@@ -209,12 +209,12 @@ type TailnetArgs struct {
 	Owned
 	Login
 	Member
-	MachineID string `json:"machineId"`
-	Tailnet string `json:"tailnet"`
-	Version plan.Version `json:"version"`
-	Archive string `json:"archive"`
-	Flags []string `json:"flags"`
-	AuthKey secret.Text `json:"authKey"`
+	MachineID string       `json:"machineId"`
+	Tailnet   string       `json:"tailnet"`
+	Version   plan.Version `json:"version"`
+	Archive   string       `json:"archive"`
+	Flags     []string     `json:"flags"`
+	AuthKey   secret.Text  `json:"authKey"`
 }
 
 // TailnetState has the name that the tailnet gave the node.
@@ -230,7 +230,7 @@ type HandoverState struct {
 // InventoryArgs is an inventory file.
 type InventoryArgs struct {
 	Owned
-	Path string `json:"path"`
+	Path    string `json:"path"`
 	Content string `json:"content"`
 }
 
@@ -242,9 +242,9 @@ type NodeState struct {
 // ManifestArgs is Kubernetes objects: given as YAML, or downloaded.
 type ManifestArgs struct {
 	Access
-	YAML     string        `json:"yaml"`
+	YAML string `json:"yaml"`
 	// Secrets is YAML that holds secrets.
-	Secrets secret.Text `json:"secrets"`
+	Secrets  secret.Text   `json:"secrets"`
 	Source   string        `json:"source"`
 	Checksum plan.Checksum `json:"checksum"`
 	// OfCilium marks objects that stay when Cilium is handed over.

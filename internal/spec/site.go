@@ -84,11 +84,8 @@ type Credential struct {
 	From Later `json:"-"`
 }
 
-// Later is a secret that another resource makes.
-type Later interface {
-	// Await blocks until the secret is there. In a preview it may stay unknown.
-	Await() (value secret.Text, known bool, err error)
-}
+// Later is a secret that another resource makes. Package components has the one kind of it.
+type Later interface{ IsLater() }
 
 // IsSet reports whether the credential was given in any way.
 func (c Credential) IsSet() bool { return c.Value != "" || c.Env != "" || c.From != nil }

@@ -84,7 +84,7 @@ func TestK3sKnowsEveryKeyThatWeRender(t *testing.T) {
 	flags, cluster := k3sFlags(t), fullCluster(t)
 	shared := map[string]any{}
 	for _, node := range cluster.NodeList() {
-		files := []secret.Text{k3s.Config(cluster, node, "K10a::server:b", "K10a::node:c"), k3s.Joining(node.Address(), node.Taints)}
+		files := []secret.Text{k3s.Config(cluster, node, k3s.Learned{Token: "K10a::server:b", AgentToken: "K10a::node:c"}), k3s.Joining(node.Address(), node.Taints)}
 		if node.Role == plan.Server {
 			files = append(files, k3s.Founding())
 		}

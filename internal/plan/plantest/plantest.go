@@ -35,7 +35,7 @@ func pool(count, first int, disk string) spec.Pool {
 
 func cluster(first int) spec.Cluster {
 	return spec.Cluster{
-		K3s: spec.K3s{Version: "v1.36.5+k3s1"}, Cilium: spec.Cilium{Version: "1.20.0"}, APIAddress: address(first).FirstAddress,
+		K3s: spec.K3s{Version: "v1.36.5+k3s1"}, Cilium: spec.Cilium{Release: spec.Release{Version: "1.20.0"}}, APIAddress: address(first).FirstAddress,
 		Servers: pool(3, first+1, "etcd"), Workers: map[string]spec.Pool{"w": pool(2, first+10, "longhorn")},
 	}
 }
