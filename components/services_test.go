@@ -53,7 +53,7 @@ func TestServicesAreOrderedAndNeedTheirServers(t *testing.T) {
 		g := &serviceGraph{needs: map[string]string{}}
 		if err := pulumi.RunErr(func(ctx *pulumi.Context) error {
 			r := &registrar{ctx: ctx}
-			f := &foundation{plan: p, owner: pulumi.String("owner").ToStringOutput()}
+			f := &foundation{resolved: resolved{plan: p}, owner: pulumi.String("owner").ToStringOutput()}
 			r.provider = register[pulumi.ProviderResourceState](r, resources.Provider, "site", resources.Config{}, nil)
 			f.reserveAddresses(r)
 			f.publishDNS(r, slices.Collect(maps.Values(f.reservations)))
