@@ -25,19 +25,26 @@ type replica struct {
 	Spec          struct{ NodeID, VolumeName, FailedAt string }
 }
 
+type volume struct {
+	kube.Metadata `json:"metadata"`
+	Spec          struct{ NumberOfReplicas int }
+}
+
 // view is the cluster at one time.
 type view struct {
 	machines []kube.Node
 	nodes    []node
 	replicas []replica
+	volumes  []volume
 }
 
 func (m *manager) syncNodes(ctx context.Context, now time.Time) error {
 	var v view
-	var errs [3]error
+	var errs [4]error
 	v.machines, errs[0] = m.api.Nodes(ctx)
 	v.nodes, errs[1] = list[node](ctx, m, "nodes")
 	v.replicas, errs[2] = list[replica](ctx, m, "replicas")
+	v.volumes, errs[3] = list[volume](ctx, m, "volumes")
 	err := errors.Join(errs[:]...)
 	if err != nil {
 		return err
@@ -48,7 +55,14 @@ func (m *manager) syncNodes(ctx context.Context, now time.Time) error {
 	for _, name := range v.gone() {
 		err = errors.Join(err, m.api.Discard(ctx, m.path("nodes/"+name)))
 	}
-	for _, r := range m.toTake(v, now) {
+	m.noteEvictions(v, now)
+	for _, r := range m.due(v, now) {
+		if v.isSurplus(r) {
+			log.Printf("Dropping replica %s from %s", r.Name, r.Spec.NodeID)
+			return errors.Join(err, m.api.Discard(ctx, m.path("replicas/"+r.Name)))
+		}
+	}
+	for _, r := range v.roomFor(m.node, m.due(v, now)) {
 		log.Printf("Moving replica %s from %s", r.Name, r.Spec.NodeID)
 		// With the version, only one of the managers that want it succeeds.
 		patch := object{"metadata": kube.Metadata{ResourceVersion: r.ResourceVersion}, "spec": object{"nodeID": m.node}}
@@ -57,8 +71,7 @@ func (m *manager) syncNodes(ctx context.Context, now time.Time) error {
 	return err
 }
 
-// toTake picks the evicted replicas that this manager's node has room for: one of each volume that it lacks.
-func (m *manager) toTake(v view, now time.Time) (taken []replica) {
+func (m *manager) noteEvictions(v view, now time.Time) {
 	evicting := map[string]time.Time{}
 	for _, n := range v.nodes {
 		if since, known := m.evicting[n.Name]; n.Spec.EvictionRequested && known {
@@ -68,16 +81,42 @@ func (m *manager) toTake(v view, now time.Time) (taken []replica) {
 		}
 	}
 	m.evicting = evicting
-	if !v.schedulable(m.node) {
+}
+
+// due lists the sound replicas whose eviction has taken long enough.
+func (m *manager) due(v view, now time.Time) (due []replica) {
+	for _, r := range v.replicas {
+		if since, evicted := m.evicting[r.Spec.NodeID]; evicted && now.Sub(since) >= rebuildTime && r.Spec.FailedAt == "" {
+			due = append(due, r)
+		}
+	}
+	return due
+}
+
+// isSurplus reports whether an evicted replica's volume has all that it wants on nodes that stay.
+func (v view) isSurplus(evicted replica) bool {
+	staying := 0
+	for _, r := range v.replicas {
+		if n := v.node(r.Spec.NodeID); n != nil && !n.Spec.EvictionRequested && r.Spec.VolumeName == evicted.Spec.VolumeName && r.Spec.FailedAt == "" {
+			staying++
+		}
+	}
+	return slices.ContainsFunc(v.volumes, func(of volume) bool {
+		return of.Name == evicted.Spec.VolumeName && of.Spec.NumberOfReplicas > 0 && staying >= of.Spec.NumberOfReplicas
+	})
+}
+
+// roomFor picks the replicas that a node can take: one of each volume that it lacks.
+func (v view) roomFor(name string, evicted []replica) (taken []replica) {
+	if !v.schedulable(name) {
 		return nil
 	}
 	held := map[string]bool{}
 	for _, r := range v.replicas {
-		held[r.Spec.VolumeName] = held[r.Spec.VolumeName] || r.Spec.NodeID == m.node
+		held[r.Spec.VolumeName] = held[r.Spec.VolumeName] || r.Spec.NodeID == name
 	}
-	for _, r := range v.replicas {
-		since, evicted := evicting[r.Spec.NodeID]
-		if evicted && now.Sub(since) >= rebuildTime && r.Spec.FailedAt == "" && !held[r.Spec.VolumeName] {
+	for _, r := range evicted {
+		if !held[r.Spec.VolumeName] {
 			held[r.Spec.VolumeName] = true
 			taken = append(taken, r)
 		}

@@ -40,8 +40,21 @@ func TestWhenAReplicaMoves(t *testing.T) {
 	} {
 		m, v, now := &manager{node: "new"}, eviction(), time.Now()
 		test.edit(&v)
-		if early, late := m.toTake(v, now), m.toTake(v, now.Add(rebuildTime)); len(early) != 0 || len(late) != test.want {
+		m.noteEvictions(v, now)
+		if early, late := m.due(v, now), v.roomFor(m.node, m.due(v, now.Add(rebuildTime))); len(early) != 0 || len(late) != test.want {
 			t.Errorf("%s: took %v at once, then %v", name, early, late)
+		}
+	}
+}
+
+func TestAReplicaIsSurplusOnlyBeyondTheCount(t *testing.T) {
+	v := eviction()
+	v.replicas = append(v.replicas, v.replicas[0])
+	v.replicas[1].Spec.NodeID = "new"
+	v.volumes = []volume{{Metadata: kube.Metadata{Name: "pvc"}}}
+	for count, want := range map[int]bool{0: false, 1: true, 2: false} {
+		if v.volumes[0].Spec.NumberOfReplicas = count; v.isSurplus(v.replicas[0]) != want {
+			t.Errorf("with a count of %d, want %t", count, want)
 		}
 	}
 }
