@@ -256,7 +256,7 @@ func (s *story) wantNoSecrets(others ...string) {
 	s.wantText(state, "k3svm:index:Machine")
 	// The base64 is that of "-----BEGIN EC PRIVATE KEY", as a kubeconfig has it.
 	secrets := append([]string{"PRIVATE KEY", "::server:", "::node:", "LS0tLS1CRUdJTiBFQyBQUklWQVRFIEtF"}, others...)
-	if s.clients != nil {
+	if s.clients != nil && s.clients.Token != "" {
 		secrets = append(secrets, s.clients.Token[strings.LastIndex(s.clients.Token, ":")+1:])
 	}
 	for where, text := range map[string]string{"state": state, "log": s.stack.Log.String()} {

@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/k3svm/k3svm/internal/dns/webapi"
 	"github.com/k3svm/k3svm/internal/plan"
+	"github.com/k3svm/k3svm/internal/webapi"
 )
 
 // The types of record that come with a zone.

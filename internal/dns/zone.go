@@ -7,10 +7,10 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/k3svm/k3svm/internal/dns/webapi"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/progress"
 	"github.com/k3svm/k3svm/internal/spec"
+	"github.com/k3svm/k3svm/internal/webapi"
 )
 
 // Inspect names what Apply would change, and lists what stands in its way. It changes nothing.

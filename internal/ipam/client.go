@@ -12,9 +12,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/k3svm/k3svm/internal/dns/webapi"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/secret"
+	"github.com/k3svm/k3svm/internal/webapi"
 )
 
 // Server is a phpIPAM server, as one stack sees it.

@@ -22,7 +22,7 @@ func Activate(ctx context.Context, driver hypervisor.Driver, args resources.Acti
 	mustStop := status.Pending || len(leaving) > 0
 	if m.Image.IsInstaller() {
 		if mustStop || m.Stopped {
-			err = stopMachine(ctx, driver, m.Name, leaving)
+			err = stopInstaller(ctx, driver, m.Name, leaving)
 		}
 		if err != nil || m.Stopped {
 			return err
@@ -50,6 +50,20 @@ func Activate(ctx context.Context, driver hypervisor.Driver, args resources.Acti
 	}
 	_, err = step("settle_machine")
 	return err
+}
+
+// stopInstaller pulls the plug if the power button is ignored, as firmware and many installers do.
+func stopInstaller(ctx context.Context, driver hypervisor.Driver, name string, leavingDisks []string) error {
+	asked := time.Now()
+	err := stopMachine(ctx, driver, name, leavingDisks)
+	if err == nil || ctx.Err() != nil || time.Since(asked) < hypervisor.ShutdownLimit {
+		return err
+	}
+	progress.Warn(ctx, "%s has ignored its power button for %s, so it is powered off", name, hypervisor.ShutdownLimit)
+	if err := driver.Shutdown(ctx, name, true); err != nil {
+		return err
+	}
+	return stopMachine(ctx, driver, name, leavingDisks)
 }
 
 // stopMachine shuts a machine down cleanly, which applies its pending hardware, and takes disks from it.

@@ -35,7 +35,9 @@ func (r *resolver) resolveGuest(name string, given spec.Guest) Guest {
 	if isContainer {
 		defaults.Hardware, defaults.OSDisk = Hardware{CPUs: 1, Sockets: 1, Memory: 512 * MiB}, OSDisk{Size: 8 * GiB, AtLeast: true}
 	}
-	defaults.unmounted = given.Image.ISO != "" || given.Image.Netboot
+	if given.Image.ISO != "" || given.Image.Netboot {
+		defaults.unmounted, defaults.Hardware.Agent = true, false
+	}
 	settings := r.resolveSettings(at, GuestRole, given.Machine, defaults)
 	node := settings.node("", GuestRole)
 	node.Name = name

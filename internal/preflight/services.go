@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/k3svm/k3svm/internal/dns"
-	"github.com/k3svm/k3svm/internal/dns/webapi"
 	"github.com/k3svm/k3svm/internal/ipam"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/progress"
 	"github.com/k3svm/k3svm/internal/spec"
+	"github.com/k3svm/k3svm/internal/webapi"
 )
 
 // serviceChecks asks the DNS server and IPAM about what is new to them. An edit that concerns neither needs neither to be up.

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/k3svm/k3svm/internal/dns"
-	"github.com/k3svm/k3svm/internal/dns/webapi"
 	"github.com/k3svm/k3svm/internal/once"
 	"github.com/k3svm/k3svm/internal/progress"
 	"github.com/k3svm/k3svm/internal/protocol"
 	"github.com/k3svm/k3svm/internal/resources"
+	"github.com/k3svm/k3svm/internal/webapi"
 )
 
 // services are the resources on the site's DNS server and in its IPAM.

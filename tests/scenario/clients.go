@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -79,11 +81,35 @@ func (c *Clients) sshOptions() []string {
 	return []string{"-F", "/dev/null", "-o", "StrictHostKeyChecking=yes", "-o", "UserKnownHostsFile=" + c.Path("known_hosts"), "-o", "BatchMode=yes", "-i", c.Path("key")}
 }
 
-// SSH runs a script as root on a node, with host key checking on.
+// Of returns the clients of a cluster that is not the default one.
+func (c *Clients) Of(cluster string) (*Clients, error) {
+	var clusters map[string]Outputs
+	if err := json.Unmarshal(c.All["clusters"], &clusters); err != nil {
+		return nil, err
+	}
+	other := &Clients{Outputs: clusters[cluster], dir: c.Path(cluster)}
+	other.Inventory = c.Inventory
+	return other, errors.Join(os.MkdirAll(other.dir, 0o700), other.writeFiles())
+}
+
+func (c *Clients) writeFiles() (err error) {
+	for name, content := range map[string]string{
+		"kubeconfig": c.Kubeconfig, "key": c.PrivateKey, "known_hosts": c.KnownHosts, "inventory.ini": c.Inventory, "inventory.yaml": c.InventoryYAML,
+	} {
+		err = errors.Join(err, os.WriteFile(c.Path(name), []byte(content), 0o600))
+	}
+	return err
+}
+
+// SSH runs a script as root on a node or guest, with host key checking on.
 func (c *Clients) SSH(ctx context.Context, node, script string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, commandLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "ssh", append(c.sshOptions(), "-o", "ConnectTimeout=20", "k3s@"+c.Nodes[node], "sudo bash -euo pipefail")...)
+	login := regexp.MustCompile(`(?m)^` + node + ` ansible_host=(\S+) .*ansible_user=(\S+)`).FindStringSubmatch(c.Inventory)
+	if login == nil {
+		return "", fmt.Errorf("the inventory has no host %s", node)
+	}
+	cmd := exec.CommandContext(ctx, "ssh", append(c.sshOptions(), "-o", "ConnectTimeout=20", login[2]+"@"+login[1], "sudo bash -euo pipefail")...)
 	cmd.Stdin = strings.NewReader(script)
 	printed, err := output(cmd)
 	return strings.TrimSpace(printed), err

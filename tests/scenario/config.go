@@ -72,7 +72,8 @@ func (c Config) UseMirror() {
 		return
 	}
 	mirror := os.Getenv(lab.EnvMirror)
-	for name, cluster := range c["clusters"].(Map) {
+	clusters, _ := c["clusters"].(Map)
+	for name, cluster := range clusters {
 		at := "clusters." + name
 		if image, _ := cluster.(Map)["image"].(Map); image["template"] == nil && image["path"] == nil {
 			c.Set(at+".image", Map{"url": mirror + "/images/debian-12-lab-amd64.qcow2"})
@@ -80,6 +81,11 @@ func (c Config) UseMirror() {
 		c.Set(at+".k3s.mirror", mirror+"/k3s")
 		c.Set(at+".cilium.mirror", mirror+"/charts")
 		c.Set(at+".cilium.gatewayApi.mirror", mirror+"/gateway-api")
+		for addon, folder := range map[string]string{"longhorn": "/charts", "gitops": "/charts", "tailscale": "/tailscale"} {
+			if cluster.(Map)[addon] != nil {
+				c.Set(at+"."+addon+".mirror", mirror+folder)
+			}
+		}
 	}
 }
 

@@ -201,10 +201,5 @@ func (s *Stack) Connect(ctx context.Context) (*Clients, error) {
 	if err := errors.Join(json.Unmarshal([]byte(text), &c.Outputs), json.Unmarshal([]byte(text), &c.All)); err != nil {
 		return nil, fmt.Errorf("reading the outputs: %w", err)
 	}
-	for name, content := range map[string]string{
-		"kubeconfig": c.Kubeconfig, "key": c.PrivateKey, "known_hosts": c.KnownHosts, "inventory.ini": c.Inventory, "inventory.yaml": c.InventoryYAML,
-	} {
-		err = errors.Join(err, os.WriteFile(c.Path(name), []byte(content), 0o600))
-	}
-	return c, err
+	return c, c.writeFiles()
 }

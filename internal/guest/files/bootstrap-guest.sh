@@ -12,10 +12,11 @@ bootstrap_vm() {
 	finish
 }
 
-# Proxmox itself gives a container its name, its network and its disk.
+# Proxmox itself gives a container its network and its disk, and a new name only at its next start.
 bootstrap_lxc() {
 	begin
 	install_packages "${packages[@]}"
+	set_hostname
 	upgrade_once
 	finish
 }
