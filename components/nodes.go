@@ -87,7 +87,7 @@ func (b *clusterBuilder) nodes(machines []machine, controlPlane pulumi.Resource)
 	previous := controlPlane
 	for _, m := range machines {
 		args := resources.NodeArgs{
-			Access: b.access, Login: login, Host: b.base.plan.Hypervisors[m.Hypervisor], Machine: m.planned,
+			Access: b.access, Login: login, Host: b.base.hosted(m.Hypervisor).Host, Machine: m.planned,
 			Role: m.Role, Pool: m.Pool, MaxUnavailable: m.MaxUnavailable, Labels: m.Labels, Taints: m.Taints,
 			K3sVersion: b.cluster.K3s.Version, K3sRelease: b.cluster.K3s.Release, Airgap: b.cluster.K3s.Airgap,
 		}

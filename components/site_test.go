@@ -2,6 +2,7 @@ package components_test
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"reflect"
 	"slices"
@@ -33,7 +34,7 @@ func (r *recorder) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 	defer r.mu.Unlock()
 	r.registered[args.TypeToken+"::"+args.Name] = args
 	hidden := resource.MakeSecret(resource.NewProperty("hidden"))
-	return args.Name + "-id", resource.PropertyMap{"seed": hidden, "privateKey": hidden, "token": hidden, "agentToken": hidden, "kubeconfig": hidden}, nil
+	return args.Name + "-id", resource.PropertyMap{"seed": hidden, "privateKey": hidden, "token": hidden, "agentToken": hidden, "kubeconfig": hidden, "dnsName": resource.NewProperty(args.Name)}, nil
 }
 
 func (*recorder) Call(pulumi.MockCallArgs) (resource.PropertyMap, error) { return nil, nil }
@@ -87,15 +88,18 @@ func TestNoAcceptedEditLosesData(t *testing.T) {
 		accepted++
 		olds, news := recordSite(t, oldSite, components.SiteOptions{}), recordSite(t, newSite, components.SiteOptions{})
 		named := map[string]plan.Node{}
-		for _, node := range after.Nodes() {
+		for _, node := range after.Machines() {
 			named[node.Name] = node
 		}
-		for _, node := range before.Nodes() {
+		for _, node := range before.Machines() {
 			fail := func(what string) { t.Fatalf("seed %d: %s of %s", seed, what, node.Name) }
 			next, isNamed := named[node.Name]
 			machine := resources.Machine + "::" + node.Name
-			if registered, kept := news[machine]; isNamed && (!kept || replaces(t, olds[machine], registered) || next.Address() != node.Address()) {
+			if registered, kept := news[machine]; isNamed && (!kept || replaces(t, olds[machine], registered) || next.Address() != node.Address() || (next.Container == nil) != (node.Container == nil)) {
 				fail("the machine")
+			}
+			if node.Role == plan.GuestRole && !isNamed && !slices.Contains(newSite.AllowDelete, node.Name) {
+				fail("the system")
 			}
 			for name := range node.Disks {
 				key := resources.Disk + "::" + node.Name + "." + name
@@ -108,7 +112,7 @@ func TestNoAcceptedEditLosesData(t *testing.T) {
 					continue
 				}
 				deleted++
-				consents := []string{node.Cluster, node.Pool, node.Cluster + "." + node.Pool, node.Name, name, node.Cluster + "." + node.Pool + "." + name}
+				consents := []string{node.Cluster, node.Pool, node.Cluster + "." + node.Pool, node.Name, name, node.Name + "." + name, node.Cluster + "." + node.Pool + "." + name}
 				othersKeepIt := name == plan.EtcdDisk && !isNamed && slices.ContainsFunc(before.Clusters[node.Cluster].WithRole(plan.Server), func(n plan.Node) bool {
 					return named[n.Name].Cluster == node.Cluster
 				})
@@ -133,13 +137,20 @@ func TestSecretsAreMarkedWhereverTheyAreStored(t *testing.T) {
 	cluster.K3s.Config = map[string]any{"kube-apiserver-arg": "password=hidden-arg"}
 	cluster.K3s.Snapshots.S3 = &components.S3{Bucket: "etcd", AccessKey: components.Credential{Value: "hidden-id"}, SecretKey: components.Credential{Env: "S3_KEY"}}
 	cluster.Cilium.Values = map[string]any{"extraEnv": []any{map[string]any{"name": "A", "value": "hidden-value"}}}
+	hidden := components.Credential{Env: "S3_KEY"}
+	cluster.K3s.Registries = map[string]components.Registry{"docker.io": {Username: "me", Password: hidden}}
+	cluster.GitOps = &components.GitOps{Engine: "argocd", Repository: components.Repository{URL: "https://git.example.net/a", Password: hidden}}
+	cluster.Tailscale = &components.Tailscale{Tailnet: "example.ts.net", AuthKey: hidden}
+	cluster.Secrets = map[string]map[string]components.Credential{"a/b": {"c": hidden}}
+	cluster.Commands = []components.Command{{Run: "true", Env: map[string]components.Credential{"A": hidden}}}
+	cluster.Charts = map[string]components.Chart{"app": {Source: "app.tgz", Version: "1.0.0", Values: map[string]any{"key": "hidden-chart"}}}
 	site.Clusters["a"] = cluster
 	withSecrets := 0
 	for key, registered := range recordSite(t, site, components.SiteOptions{SecretValues: true}) {
 		if registered.Inputs.ContainsSecrets() {
 			withSecrets++
 		}
-		if plain := fmt.Sprint(registered.Inputs.MapRepl(nil, withoutSecrets)); strings.Contains(plain, "hidden") {
+		if plain := fmt.Sprint(registered.Inputs.MapRepl(nil, withoutSecrets)); strings.Contains(plain, "hidden") || strings.Contains(plain, base64.StdEncoding.EncodeToString([]byte("hidden"))) {
 			t.Errorf("%s stores a secret in the clear: %s", key, plain)
 		}
 	}
@@ -172,5 +183,48 @@ func TestAClusterAloneMakesItsOwnPlan(t *testing.T) {
 	registered, err = record(program)
 	if len(registered) > 0 || err == nil || !strings.Contains(err.Error(), "absent.pub") || !strings.Contains(err.Error(), "K3SVM_TEST_UNSET is unset or empty") {
 		t.Errorf("%d resources were registered, with %v", len(registered), err)
+	}
+}
+
+func TestAnEditOfOneClusterChangesNoInputOfAnother(t *testing.T) {
+	site := plantest.Site(0, 0)
+	before := recordSite(t, site, components.SiteOptions{})
+	edited := site.Clusters["b"]
+	edited.Servers.FirstVMID, edited.K3s.Version, edited.Domain = new(500), "v1.37.1+k3s1", "example.net"
+	site.Clusters["b"] = edited
+	compared := 0
+	for key, now := range recordSite(t, site, components.SiteOptions{}) {
+		if parent := now.RegisterRPC.GetParent(); strings.HasSuffix(parent, "::a") || strings.HasSuffix(parent, "::g") {
+			if compared++; !now.Inputs.DeepEquals(before[key].Inputs) {
+				t.Errorf("%s has other inputs", key)
+			}
+		}
+	}
+	if compared < 30 {
+		t.Errorf("only %d resources were compared", compared)
+	}
+}
+
+func TestAnOutputFeedsASecretField(t *testing.T) {
+	site := plantest.Site(0, 0)
+	args := components.GuestArgs{GuestConfig: site.Guests["g"], Hypervisors: site.Hypervisors, Networks: site.Networks}
+	registered, err := record(func(ctx *pulumi.Context) error {
+		var vault struct {
+			pulumi.CustomResourceState
+			Token pulumi.StringOutput `pulumi:"token"`
+		}
+		if err := ctx.RegisterResource("test:index:Vault", "vault", nil, &vault); err != nil {
+			return err
+		}
+		args.Hypervisors["h1"].Proxmox.Token = components.SecretFrom(vault.Token)
+		_, err := components.NewGuest(ctx, "solo", args)
+		return err
+	})
+	machine, _ := props.Decode[resources.MachineArgs](registered[resources.Machine+"::solo"].Inputs)
+	if err != nil || machine.Host.Proxmox.Token.Value != "hidden" {
+		t.Fatalf("the machine's host is %+v, with %v", machine.Host, err)
+	}
+	if needs := fmt.Sprint(registered[resources.Plan+"::solo"].RegisterRPC.GetDependencies()); !strings.Contains(needs, "Vault::vault") {
+		t.Errorf("the plan depends on %s", needs)
 	}
 }

@@ -34,6 +34,10 @@ func longhorn(cluster plan.Cluster) []Step {
 			"storageReservedPercentageForDefaultDisk": 5,
 		},
 	}
+	if replicas == 1 {
+		// By default Longhorn blocks the drain of a node with a last replica, so the only one could never restart.
+		values = merge(values, Values{"defaultSettings": Values{"nodeDrainPolicy": "always-allow"}})
+	}
 	if l.BackupTarget != "" {
 		values["defaultBackupStore"] = Values{"backupTarget": l.BackupTarget, "backupTargetCredentialSecret": l.BackupSecret}
 	}

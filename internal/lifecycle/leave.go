@@ -37,12 +37,7 @@ func (n *Node) leave(ctx context.Context, unreachable error, forGood bool) error
 	if unreachable != nil && q.isReady(n.member().Address) {
 		return unreachable
 	}
-	if forGood {
-		if err := n.moveReplicas(ctx); err != nil {
-			return err
-		}
-	}
-	if _, err := n.drain(ctx); err != nil {
+	if err := n.withoutReplicas(ctx, forGood, func() error { _, err := n.drain(ctx); return err }); err != nil {
 		return err
 	}
 	if n.isServer() {

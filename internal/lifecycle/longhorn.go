@@ -12,8 +12,12 @@ import (
 	"github.com/k3svm/k3svm/internal/spec"
 )
 
-// moveReplicas empties the node's Longhorn disk before that is deleted. If they can't move, the node takes replicas again.
-func (n *Node) moveReplicas(ctx context.Context) error {
+// withoutReplicas empties the node's Longhorn disk if that is about to be deleted, and then does the work.
+// If either fails, the node takes replicas again.
+func (n *Node) withoutReplicas(ctx context.Context, diskGoes bool, work func() error) error {
+	if !diskGoes {
+		return work()
+	}
 	setEvicting := func(ctx context.Context, evicting bool) error {
 		return n.cluster.Try(ctx, "Longhorn to take note of "+n.name(), shortLimit, func(ctx context.Context, api *kube.Client) error {
 			return api.SetEvicting(ctx, n.name(), evicting)
@@ -27,9 +31,10 @@ func (n *Node) moveReplicas(ctx context.Context) error {
 	})
 	if err != nil {
 		err = fmt.Errorf("%w\n  Make room on the other nodes, lower that volume's replica count, or raise site:timeouts.drain", err)
-		return errors.Join(err, setEvicting(context.WithoutCancel(ctx), false))
+	} else if err = work(); err == nil {
+		return nil
 	}
-	return nil
+	return errors.Join(err, setEvicting(context.WithoutCancel(ctx), false))
 }
 
 // forgetStorage only tidies up, so its failure holds nothing back.

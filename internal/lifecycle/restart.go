@@ -95,12 +95,11 @@ func (n *Node) restart(ctx context.Context, need plan.Restart) error {
 	if err := n.snapshotBeforeUpgrade(ctx); err != nil {
 		return err
 	}
-	if slices.Contains(n.machine.DisksOutside(n.args.Machine), plan.LonghornDisk) {
-		if err := n.moveReplicas(ctx); err != nil {
-			return err
-		}
-	}
-	wasUnready, err := n.drain(ctx)
+	var wasUnready bool
+	err := n.withoutReplicas(ctx, slices.Contains(n.machine.DisksOutside(n.args.Machine), plan.LonghornDisk), func() (err error) {
+		wasUnready, err = n.drain(ctx)
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -66,6 +66,25 @@ func (h Hypervisor) Connection() string {
 	return h.Proxmox.Endpoint + " " + h.Proxmox.Node
 }
 
+// WithDeclaredIDs returns a copy of the hypervisor that knows those ids as the stack's own.
+func (h Hypervisor) WithDeclaredIDs(ids []IDRange) Hypervisor {
+	if h.Proxmox != nil {
+		h.Proxmox = new(*h.Proxmox)
+		h.Proxmox.DeclaredIDs = ids
+	}
+	return h
+}
+
+// DeclaredIDs returns the VM ids that the stack gives out itself.
+func (p Plan) DeclaredIDs() []IDRange {
+	for _, h := range p.Hypervisors {
+		if h.Proxmox != nil {
+			return h.Proxmox.DeclaredIDs
+		}
+	}
+	return nil
+}
+
 // AwaitsToken reports whether this is a preview in which another resource has yet to make the token.
 func (h Hypervisor) AwaitsToken() bool { return h.Proxmox != nil && !h.Proxmox.Token.IsSet() }
 

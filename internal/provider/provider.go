@@ -106,7 +106,11 @@ func (r *run) driver(owner string, host plan.Hypervisor) (hypervisor.Driver, err
 			host = current
 		}
 	}
-	return r.drivers.For(host, owner)
+	config, err := protocol.ConfigOf[resources.Config](r.server)
+	if err != nil {
+		return nil, err
+	}
+	return r.drivers.For(host.WithDeclaredIDs(config.DeclaredIDs), owner)
 }
 
 // on runs work with the resource's hypervisor.

@@ -42,6 +42,8 @@ const Provider = "pulumi:providers:" + Package
 type Config struct {
 	// Protect repeats site:protect where a destroy can see it: that reaches the Plan last.
 	Protect bool `json:"protect"`
+	// DeclaredIDs stands here and in no machine's inputs, so that a new pool changes no other machine.
+	DeclaredIDs []plan.IDRange `json:"declaredIds"`
 }
 
 // None is the state of a resource that stores nothing beyond its inputs.

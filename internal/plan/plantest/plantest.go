@@ -18,6 +18,7 @@ func Site(seed uint64, edits int) spec.Site {
 		Networks:    map[string]spec.Network{"lan": {CIDR: "10.1.0.0/24", Bridge: "vmbr0", Gateway: "10.1.0.1"}},
 		Clusters:    map[string]spec.Cluster{"a": cluster(10), "b": cluster(50)},
 	}
+	site.Guests = map[string]spec.Guest{"g": guest(90)}
 	e := editor{rand.New(rand.NewPCG(seed, 0)), &site}
 	for range edits {
 		e.edit()
@@ -38,6 +39,11 @@ func cluster(first int) spec.Cluster {
 		K3s: spec.K3s{Version: "v1.36.5+k3s1"}, Cilium: spec.Cilium{Release: spec.Release{Version: "1.20.0"}}, APIAddress: address(first).FirstAddress,
 		Servers: pool(3, first+1, "etcd"), Workers: map[string]spec.Pool{"w": pool(2, first+10, "longhorn")},
 	}
+}
+
+func guest(last int) spec.Guest {
+	disks := map[string]spec.Disk{"data": {Size: "10G", Mount: "/srv/data"}}
+	return spec.Guest{NIC: spec.NIC{Address: address(last).FirstAddress}, Machine: spec.Machine{Hypervisor: "h1", Disks: disks}}
 }
 
 type editor struct {
@@ -64,7 +70,9 @@ func rename[V any](m map[string]V, from, to string) {
 
 func (e editor) edit() {
 	name := keyOf(e, e.site.Clusters)
-	switch choice := e.IntN(20); {
+	switch choice := e.IntN(23); {
+	case choice >= 20:
+		e.editGuests()
 	case choice == 0 || name == "":
 		e.site.Clusters[pick(e, "a", "c")] = cluster(pick(e, 10, 150))
 	case choice == 1:
@@ -72,11 +80,32 @@ func (e editor) edit() {
 	case choice == 2:
 		rename(e.site.Clusters, name, pick(e, "c", "a-w"))
 	case choice < 6:
-		e.site.AllowDelete = append(e.site.AllowDelete, pick(e, "a", "b", "w", "a.w", "longhorn", "etcd", "a-w-2", "b.w.longhorn"))
+		e.site.AllowDelete = append(e.site.AllowDelete, pick(e, "a", "b", "w", "a.w", "longhorn", "etcd", "a-w-2", "b.w.longhorn", "g", "g.data"))
 	default:
 		c := e.site.Clusters[name]
 		e.editCluster(name, &c)
 		e.site.Clusters[name] = c
+	}
+}
+
+func (e editor) editGuests() {
+	name := keyOf(e, e.site.Guests)
+	g, exists := e.site.Guests[name]
+	if !exists || e.IntN(8) == 0 {
+		e.site.Guests[pick(e, "g", "h", "a-w-2")] = guest(pick(e, 21, 90, 91))
+		return
+	}
+	delete(e.site.Guests, name)
+	pick(e,
+		func() { name = pick(e, "", "h") },
+		func() { g.Hypervisor = "h2" },
+		func() { g.Memory, g.OSDisk = "1G", pick(e, "10G", "30G") },
+		func() { g.Disks = nil },
+		func() { g.Disks = map[string]spec.Disk{"data": {Size: pick(e, "5G", "20G"), Mount: "/srv/data"}} },
+		func() { g.Kind, g.Disks, g.Image.Template = "lxc", nil, "local:vztmpl/a.tar.zst" },
+	)()
+	if name != "" {
+		e.site.Guests[name] = g
 	}
 }
 
