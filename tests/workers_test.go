@@ -127,12 +127,15 @@ func (s *story) checkLonghornGuardsItsVolumes() {
 	s.apply(volume(2))
 	whole := s.stack.Config.Clone()
 	s.set(prod+".longhorn", nil)
-	s.previewRefuses("site:clusters.prod.longhorn: removing Longhorn would delete its 1 volumes, such as pvc-1")
+	s.previewRefuses("site:clusters.prod.longhorn: removing Longhorn would delete its volumes, such as pvc-1")
 
 	s.stack.Config = whole
 	s.set(prod+".workers.worker.count", 2)
 	s.set("allowDelete", "prod-worker-3")
-	s.previewRefuses("volume pvc-1 has 2 replicas, and only 1 nodes would have a longhorn disk")
+	const taints = "example.net/workload=batch:NoSchedule"
+	s.set(prod+".workers.batch.taints", []string{taints, "gpu:NoSchedule"})
+	s.previewRefuses("volume pvc-1 has more replicas than there would be nodes", "tolerate the new taint gpu:NoSchedule")
+	s.set(prod+".workers.batch.taints", taints)
 
 	s.apply(volume(1))
 	s.up()

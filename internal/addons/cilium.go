@@ -8,7 +8,7 @@ import (
 // CiliumValues lays the user's values over ours.
 func CiliumValues(cluster plan.Cluster) Values {
 	// The servers are the one pool that is always there, so Cilium's own pods may run on them.
-	taints := taintsOf(cluster.WithRole(plan.Server))
+	taints := plan.TaintsOf(cluster.WithRole(plan.Server))
 	ours := Values{
 		"kubeProxyReplacement": true,
 		"k8sServiceHost":       "127.0.0.1",

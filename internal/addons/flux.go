@@ -23,6 +23,7 @@ func flux(cluster plan.Cluster) []Step {
 		for _, part := range fluxParts {
 			values[part] = tolerating(Values{}, taints)
 		}
+		values = merge(values, Values{"crds": Values{"migration": tolerating(Values{}, taints)}})
 	}
 	return gitOps(*g, values, fluxSync)
 }

@@ -2,7 +2,6 @@ package addons
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/k3svm/k3svm/internal/plan"
@@ -39,18 +38,6 @@ func merge(base, over Values) Values {
 	return merged
 }
 
-// taintsOf lists the nodes' taints by key and effect, each once and in an order that a new node doesn't change.
-func taintsOf(nodes []plan.Node) []plan.Taint {
-	var taints []plan.Taint
-	for _, node := range nodes {
-		for _, taint := range node.Taints {
-			taints = append(taints, plan.Taint{Key: taint.Key, Effect: taint.Effect})
-		}
-	}
-	slices.SortFunc(taints, func(a, b plan.Taint) int { return strings.Compare(a.String(), b.String()) })
-	return slices.Compact(taints)
-}
-
 // tolerating adds tolerations of the taints to a block of values. Setting any replaces the chart's, so those are repeated by key.
 func tolerating(block Values, taints []plan.Taint, chartKeys ...string) Values {
 	if len(taints) == 0 {
@@ -72,5 +59,5 @@ func lastResort(cluster plan.Cluster) []plan.Taint {
 	if cluster.HasUntaintedNode() {
 		return nil
 	}
-	return taintsOf(cluster.WithRole(plan.Server))
+	return plan.TaintsOf(cluster.WithRole(plan.Server))
 }

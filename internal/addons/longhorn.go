@@ -15,7 +15,7 @@ func longhorn(cluster plan.Cluster) []Step {
 	if l == nil {
 		return nil
 	}
-	taints := taintsOf(cluster.NodeList())
+	taints := plan.TaintsOf(cluster.NodeList())
 	names := make([]string, len(taints))
 	for i, taint := range taints {
 		names[i] = taint.String()

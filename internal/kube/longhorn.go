@@ -3,9 +3,10 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"path"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,7 +42,7 @@ func (c *Client) patchLonghorn(ctx context.Context, resource, name, patch string
 type Volume struct {
 	Metadata struct{ Name string }
 	Spec     struct{ NumberOfReplicas int }
-	Status   struct{ Robustness string }
+	Status   struct{ State, Robustness string }
 }
 
 // Volumes lists Longhorn's volumes.
@@ -66,11 +67,13 @@ func (c *Client) SetEvicting(ctx context.Context, node string, evicting bool) er
 	return c.patchLonghorn(ctx, "nodes", node, fmt.Sprintf(`{"spec": {"allowScheduling": %t, "evictionRequested": %t}}`, !evicting, evicting))
 }
 
+type replica struct {
+	Metadata struct{ Name string }
+	Spec     struct{ NodeID, VolumeName, FailedAt string }
+}
+
 // ReplicasGone returns nil once no volume needs the node. A replica that has failed is needed only if it is a volume's last.
 func (c *Client) ReplicasGone(ctx context.Context, node string) error {
-	type replica struct {
-		Spec struct{ NodeID, VolumeName, FailedAt string }
-	}
 	replicas, err := listLonghorn[replica](ctx, c, "replicas")
 	elsewhere := map[string]bool{}
 	for _, r := range replicas {
@@ -84,13 +87,51 @@ func (c *Client) ReplicasGone(ctx context.Context, node string) error {
 	return err
 }
 
-// ForgetLonghornNode removes Longhorn's record of a node that has left. Longhorn refuses until it has noticed that.
-func (c *Client) ForgetLonghornNode(ctx context.Context, node string) error {
-	err := c.longhorn("nodes").Namespace(plan.LonghornRelease.Namespace).Delete(ctx, node, metav1.DeleteOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
+// dropFailedReplicas is for a node whose disk is gone. Longhorn would keep them for half an hour, and its records with them.
+func (c *Client) dropFailedReplicas(ctx context.Context, node string) error {
+	replicas, err := listLonghorn[replica](ctx, c, "replicas")
+	for _, r := range replicas {
+		if r.Spec.NodeID == node && r.Spec.FailedAt != "" {
+			err = errors.Join(err, c.deleteLonghorn(ctx, "replicas", r.Metadata.Name))
+		}
 	}
 	return err
+}
+
+func (c *Client) deleteLonghorn(ctx context.Context, resource, name string) error {
+	return unlessAbsent(c.longhorn(resource).Namespace(plan.LonghornRelease.Namespace).Delete(ctx, name, metav1.DeleteOptions{}))
+}
+
+// ForgetLonghornNode removes Longhorn's record of a node that has left. Longhorn refuses until it has noticed that.
+func (c *Client) ForgetLonghornNode(ctx context.Context, node string) error {
+	return errors.Join(c.dropFailedReplicas(ctx, node), c.deleteLonghorn(ctx, "nodes", node))
+}
+
+// ForgetLonghornDisk removes Longhorn's record of a node's disk, so that it takes up a later one, and ends the eviction.
+func (c *Client) ForgetLonghornDisk(ctx context.Context, node string) error {
+	type record struct {
+		Metadata struct{ Name string }
+		Spec     struct {
+			Disks map[string]struct{ Path string }
+		}
+	}
+	records, err := listLonghorn[record](ctx, c, "nodes")
+	err = errors.Join(err, c.dropFailedReplicas(ctx, node))
+	for _, r := range records {
+		for name, disk := range r.Spec.Disks {
+			if r.Metadata.Name != node || path.Clean(disk.Path) != plan.LonghornMount {
+				continue
+			}
+			// Longhorn removes only a disk that is closed to new replicas.
+			for _, value := range []string{`{"allowScheduling": false}`, "null"} {
+				err = errors.Join(err, c.patchLonghorn(ctx, "nodes", node, fmt.Sprintf(`{"spec": {"disks": {%q: %s}}}`, name, value)))
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.SetEvicting(ctx, node, false)
 }
 
 // AllowLonghornUninstall sets the flag without which Longhorn's uninstall job fails.

@@ -54,7 +54,7 @@ func (n *Node) leave(ctx context.Context, unreachable error, forGood bool) error
 		return err
 	}
 	if forGood {
-		n.forgetStorage(ctx)
+		n.tidyStorage(ctx, (*kube.Client).ForgetLonghornNode)
 	}
 	return n.cluster.awaitAPIAddress(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/k3svm/k3svm/internal/kube"
@@ -37,50 +38,78 @@ func (n *Node) withoutReplicas(ctx context.Context, diskGoes bool, work func() e
 	return errors.Join(err, setEvicting(context.WithoutCancel(ctx), false))
 }
 
-// forgetStorage only tidies up, so its failure holds nothing back.
-func (n *Node) forgetStorage(ctx context.Context) {
-	err := n.cluster.Try(ctx, "Longhorn to forget "+n.name(), shortLimit/4, func(ctx context.Context, api *kube.Client) error {
-		return api.ForgetLonghornNode(ctx, n.name())
+// tidyStorage has Longhorn forget the node, or only its disk. That is no reason to hold anything back if it fails.
+func (n *Node) tidyStorage(ctx context.Context, forget func(*kube.Client, context.Context, string) error) {
+	err := n.cluster.Try(ctx, "Longhorn to forget what "+n.name()+" had", shortLimit/2, func(ctx context.Context, api *kube.Client) error {
+		return forget(api, ctx, n.name())
 	})
 	if err != nil {
-		progress.Warn(ctx, "%v", err)
+		progress.Warn(ctx, "%v. Remove that in Longhorn before you add it again", err)
 	}
 }
 
 // CheckStorage refuses an edit of Longhorn that the cluster's volumes can't take. Either side is nil without Longhorn.
 func (c *Cluster) CheckStorage(ctx context.Context, before, after *plan.Longhorn) (problems spec.Problems) {
 	at := plan.Cluster{Name: c.Cluster}.Path().Key("longhorn")
-	shrinks := before != nil && (after == nil || after.Nodes < before.Nodes)
-	takesOver := after.IsDefaultClass() && !before.IsDefaultClass()
-	if !shrinks && !takesOver {
-		return nil
-	}
-	var volumes []kube.Volume
-	var claims []string
-	api, err := c.API(ctx)
-	if err == nil && shrinks {
-		volumes, err = api.Volumes(ctx)
-	}
-	if err == nil && takesOver {
-		claims, err = api.LocalPathClaims(ctx)
-	}
-	if err != nil {
-		problems.Add(at, fmt.Sprintf("this edit depends on the cluster's volumes, which can't be read: %v.", err), "Bring the cluster back first.")
-	}
-	if len(claims) > 0 {
-		problems.Add(at, fmt.Sprintf("Longhorn would take the place of k3s's local-path class, which %d claims use, such as %s.", len(claims), claims[0]),
-			"To keep local-path as the default class beside Longhorn, set values.persistence.defaultClass to false.")
-	}
-	for _, volume := range volumes {
-		if after == nil {
-			problems.Add(at, fmt.Sprintf("removing Longhorn would delete its %d volumes, such as %s.", len(volumes), volume.Metadata.Name), "Keep it, or delete the volumes first.")
-			break
+	for _, check := range storageChecks(before, after) {
+		api, err := c.API(ctx)
+		var what, fix string
+		if err == nil {
+			what, fix, err = check(ctx, api)
 		}
-		if volume.Spec.NumberOfReplicas > after.Nodes {
-			problems.Add(at, fmt.Sprintf("volume %s has %d replicas, and only %d nodes would have a longhorn disk.", volume.Metadata.Name, volume.Spec.NumberOfReplicas, after.Nodes),
-				"Keep the nodes, or lower the volumes' replica count first.")
-			break
+		if err != nil {
+			what, fix = fmt.Sprintf("this edit depends on the cluster's volumes, which can't be read: %v.", err), "Bring the cluster back first."
+		}
+		if what != "" {
+			problems.Add(at, what, fix)
 		}
 	}
 	return problems
+}
+
+// storageCheck returns no text if all is well.
+type storageCheck func(context.Context, *kube.Client) (what, fix string, _ error)
+
+func storageChecks(before, after *plan.Longhorn) (checks []storageCheck) {
+	// noVolume puts the name of a volume that matches in place of the %s.
+	noVolume := func(matches func(kube.Volume) bool, what, fix string) {
+		checks = append(checks, func(ctx context.Context, api *kube.Client) (string, string, error) {
+			volumes, err := api.Volumes(ctx)
+			if i := slices.IndexFunc(volumes, matches); i >= 0 {
+				return fmt.Sprintf(what, volumes[i].Metadata.Name), fix, nil
+			}
+			return "", "", err
+		})
+	}
+	if after.IsDefaultClass() && !before.IsDefaultClass() {
+		checks = append(checks, noLocalPathClaim)
+	}
+	if before == nil {
+		return checks
+	}
+	if after == nil {
+		noVolume(func(kube.Volume) bool { return true }, "removing Longhorn would delete its volumes, such as %s.", "Keep it, or delete the volumes first.")
+		return checks
+	}
+	if after.Nodes < before.Nodes {
+		noVolume(func(v kube.Volume) bool { return v.Spec.NumberOfReplicas > after.Nodes },
+			"volume %s has more replicas than there would be nodes with a longhorn disk.", "Keep the nodes, or lower the volumes' replica count first.")
+	}
+	for _, taint := range after.Taints {
+		if taint.Effect != "PreferNoSchedule" && !slices.Contains(before.Taints, taint) {
+			noVolume(func(v kube.Volume) bool { return v.Status.State != "detached" },
+				"Longhorn can't learn to tolerate the new taint "+taint.String()+" while a volume such as %s is attached.",
+				"Stop the pods that use volumes for this one edit, or use a taint key that a pool already has.")
+		}
+	}
+	return checks
+}
+
+func noLocalPathClaim(ctx context.Context, api *kube.Client) (what, fix string, _ error) {
+	claims, err := api.LocalPathClaims(ctx)
+	if len(claims) == 0 {
+		return "", "", err
+	}
+	return fmt.Sprintf("Longhorn would take the place of k3s's local-path class, which claims such as %s use.", claims[0]),
+		"To keep local-path as the default class beside Longhorn, set values.persistence.defaultClass to false.", nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/k3svm/k3svm/internal/hypervisor"
@@ -52,6 +53,7 @@ func (n *Node) Converge(ctx context.Context) (resources.NodeState, error) {
 	if err := n.reachMachine(ctx); err != nil {
 		return resources.NodeState{}, err
 	}
+	hadStorage := slices.Contains(n.machine.Disks, plan.LonghornDisk)
 	isMember, err := n.findMembership(ctx)
 	if err != nil {
 		return resources.NodeState{}, err
@@ -66,6 +68,10 @@ func (n *Node) Converge(ctx context.Context) (resources.NodeState, error) {
 	}
 	if err != nil {
 		return resources.NodeState{}, err
+	}
+	// This follows the labels, or Longhorn would make itself a disk again.
+	if hadStorage && !slices.Contains(n.machine.Disks, plan.LonghornDisk) {
+		n.tidyStorage(ctx, (*kube.Client).ForgetLonghornDisk)
 	}
 	return resources.NodeState{Expires: n.host.facts.expires}, nil
 }

@@ -33,7 +33,7 @@ func JoinTailnet(ctx context.Context, args resources.TailnetArgs) (string, error
 		key = ""
 	}
 	// With its firewall rules on, Tailscale sets packet marks and src_valid_mark, which break Cilium's proxy.
-	flags := slices.Concat([]string{key, "--reset", "--hostname=" + args.Name, "--accept-dns=false", "--netfilter-mode=off", "--timeout=120s"}, args.Flags)
+	flags := slices.Concat([]string{key, "--reset", "--hostname=" + args.Name, "--netfilter-mode=off", "--timeout=120s"}, args.Flags)
 	progress.Status(ctx, "joining %s to the tailnet", args.Name)
 	if _, err := shell.Run(ctx, guest.Tailscale("join_tailnet", flags...)); err != nil {
 		return "", fmt.Errorf("%s\n  Check that tailscale.authKey is reusable and hasn't expired", strings.ReplaceAll(err.Error(), string(args.AuthKey), "[secret]"))

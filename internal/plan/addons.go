@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/k3svm/k3svm/internal/secret"
 	"github.com/k3svm/k3svm/internal/spec"
@@ -63,6 +64,8 @@ type Longhorn struct {
 	Release
 	// Nodes is how many nodes have a disk for it.
 	Nodes int `json:"nodes"`
+	// Taints are those that its system pods are told to tolerate. There are none where the user's values say that.
+	Taints []Taint `json:"taints"`
 	// DefaultClass is unset where k3s's local-path stays the default storage class.
 	DefaultClass bool   `json:"defaultClass"`
 	BackupTarget string `json:"backupTarget"`
@@ -115,7 +118,7 @@ type Tailscale struct {
 	Version Version `json:"version"`
 	// Archive is the URL or path of the static binaries.
 	Archive string `json:"archive"`
-	// Flags are the user's own for `tailscale up`, as --name=value.
+	// Flags are the user's own, and our defaults, for `tailscale up`, as --name=value.
 	Flags   []string    `json:"flags"`
 	AuthKey secret.Text `json:"-"`
 }
@@ -174,4 +177,16 @@ func (c Cluster) hasNodeTolerating(tolerated func(Taint) bool) bool {
 		}
 	}
 	return false
+}
+
+// TaintsOf lists the nodes' taints by key and effect, each once and in an order that a new node doesn't change.
+func TaintsOf(nodes []Node) []Taint {
+	var taints []Taint
+	for _, node := range nodes {
+		for _, taint := range node.Taints {
+			taints = append(taints, Taint{Key: taint.Key, Effect: taint.Effect})
+		}
+	}
+	slices.SortFunc(taints, func(a, b Taint) int { return strings.Compare(a.String(), b.String()) })
+	return slices.Compact(taints)
 }

@@ -107,6 +107,9 @@ func (r *resolver) resolveLonghorn(c Cluster, given spec.Longhorn) *Longhorn {
 			c.Nodes[name] = node
 		}
 	}
+	if !hasKey(given.Values, "taintToleration") {
+		l.Taints = TaintsOf(c.NodeList())
+	}
 	if l.Nodes == 0 {
 		r.Add(at, "no node has a disk named longhorn, so no volume could be stored.", "Give a pool `disks: {longhorn: {size: 100GiB}}`.")
 	}

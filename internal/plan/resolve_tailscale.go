@@ -36,6 +36,10 @@ func (r *resolver) resolveTailscale(at spec.Path, given spec.Tailscale) *Tailsca
 		}
 		t.Flags = append(t.Flags, "--"+flag+"="+value)
 	}
+	// Tailscale would otherwise take over the node's DNS, and it refuses a flag that is given twice.
+	if !slices.ContainsFunc(t.Flags, func(flag string) bool { return strings.HasPrefix(flag, "--accept-dns=") }) {
+		t.Flags = append(t.Flags, "--accept-dns=false")
+	}
 	return t
 }
 

@@ -66,7 +66,7 @@ func TestOtherSpellingsGiveTheSamePlan(t *testing.T) {
 func TestWholeMessageWithAllProblemsAtOnce(t *testing.T) {
 	_, err := load(edited(t, "memory: 6GiB", "memory: 6\n        cpu: 4", "count: 2", "count: two", "10.73.0.10", "10.73.0.12", "v1.36.5+k3s1", "1.36.5"))
 	want := `site:clusters.prod.servers.cpu: "cpu" is not a known key.
-  Did you mean cpus? The keys here are addresses, count, cpus, description, disks, extraNetworks, firstAddress, firstVmId, hardware, hypervisor, hypervisors, labels, maxUnavailable, memory, namePrefix, nodes, onBoot, osDisk, storage, tags, taints.
+  Did you mean cpus? The keys here are addresses, commands, count, cpus, description, disks, extraNetworks, firstAddress, firstVmId, hardware, hypervisor, hypervisors, labels, maxUnavailable, memory, namePrefix, nodes, onBoot, osDisk, packages, storage, tags, taints.
 site:clusters.prod.workers.big.count: "two" is not a whole number that fits here.
   Write digits only, such as 3.
 site:clusters.prod.k3s.version: "1.36.5" is not the name of a k3s release.
@@ -113,7 +113,7 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		"sockets: 3 CPUs don't divide among 2 sockets":                           inServers("cpus: 3\n        hardware: {sockets: 2}"),
 		"disks.data.mount: a value is required here":                             {"longhorn:", "data:"},
 		"mount: a disk at /var/lib would hide files":                             {"longhorn: {", "data: {mount: /var/lib/, "},
-		"big.disks.etcd: workers run no etcd":                                    {"longhorn:", "etcd:"},
+		"big.disks.etcd: only a cluster's servers run its etcd":                  {"longhorn:", "etcd:"},
 		`cilium.version: "1.2" is not a full version`:                            {"1.20.0", "1.20"},
 		"cilium.version: v1.15.0 is older than k3svm supports":                   {"1.20.0", "1.15.0"},
 		"k3svm doesn't know which Gateway API release goes with Cilium 1.99.0":   {"1.20.0", "1.99.0"},
