@@ -6,6 +6,7 @@
 kubernetes_version=1.34.3
 helm_version=4.2.0
 golangci_lint_version=2.12.2
+yaml_module=github.com/pulumi/pulumi-yaml
 tools=$cache/tools
 
 platform() { echo "$(go env GOHOSTOS)$1$(go env GOHOSTARCH)"; }
@@ -79,6 +80,12 @@ build_pulumi() {
     -o "$out/bin/" github.com/pulumi/pulumi/sdk/v3/go/pulumi-language-go
 }
 
+# It doesn't compile against the CLI's release. Its module pins what the Kubernetes provider's does, to share that build.
+build_yaml_host() {
+  go -C "$repo/tests/tools/pulumi/yaml" build -ldflags "-s -w -X $yaml_module/pkg/version.Version=$host_version" \
+    -o "$out/bin/" "$yaml_module/cmd/pulumi-language-yaml"
+}
+
 name=${1:-}
 case $name in
 pulumi)
@@ -87,6 +94,15 @@ pulumi)
   host_version=$(pinned pulumi-language-go github.com/pulumi/pulumi/sdk/v3)
   dir=$tools/pulumi-$cli_version-$host_version
   once "$dir" "Pulumi $cli_version from source (about 5 minutes; an installed pulumi is used instead)" build_pulumi
+  ;;
+pulumi-language-yaml)
+  if have pulumi; then
+    path=$(dirname "$(realpath "$(command -v pulumi)")")/$name
+    if [ -x "$path" ]; then echo "$path" && exit; fi
+  fi
+  host_version=$(pinned pulumi/yaml "$yaml_module")
+  dir=$tools/$name-$host_version
+  once "$dir" "Pulumi YAML $host_version from source" build_yaml_host
   ;;
 kubectl)
   dir=$tools/kubectl-$kubernetes_version
@@ -105,7 +121,7 @@ golangci-lint)
   once "$dir" "golangci-lint $golangci_lint_version" install_golangci_lint
   ;;
 *)
-  die "usage: $0 pulumi|kubectl|helm|golangci-lint|kube-apiserver|kube-controller-manager|kube-scheduler|kubelet"
+  die "usage: $0 pulumi|pulumi-language-yaml|kubectl|helm|golangci-lint|kube-apiserver|kube-controller-manager|kube-scheduler|kubelet"
   ;;
 esac
 echo "$dir/bin/$name"

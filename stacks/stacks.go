@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/k3svm/k3svm/components"
+	"github.com/k3svm/k3svm/internal/exports"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/spec"
 	"github.com/k3svm/k3svm/internal/stackfile"
@@ -18,22 +19,31 @@ import (
 
 // Run is the program. It also serves as an inline program of the Automation API.
 func Run(ctx *pulumi.Context) error {
-	config := readConfig(ctx)
-	args, problems := spec.Decode(config)
-	if problems = append(problems, misplacedSecrets(ctx)...); len(problems) > 0 {
-		_, invalid := plan.Resolve(args)
-		return invalidConfig(problems.Then(invalid).Err())
-	}
-	// Pulumi says only whether a whole key holds a secret, so any free-form value under it may be one.
-	options := components.SiteOptions{SecretValues: ctx.IsConfigSecret(string(spec.Root("clusters")))}
-	site, err := components.NewSite(ctx, spec.Namespace, args, options)
+	built, err := Build(ctx, readConfig(ctx))
 	if err != nil {
-		return invalidConfig(err)
+		return err
 	}
-	for name, value := range outputs(ctx, args, site) {
+	for name, value := range exports.Map(built) {
 		ctx.Export(name, value)
 	}
 	return nil
+}
+
+// Build registers the site that the stack's config values describe, keyed as in site:clusters.
+func Build(ctx *pulumi.Context, config map[string]string, opts ...pulumi.ResourceOption) (Outputs, error) {
+	args, unreadable := spec.Decode(config)
+	// A misplaced secret hides the other problems of its field, which would repeat the value.
+	if problems := misplacedSecrets(ctx).Then(unreadable); len(problems) > 0 {
+		_, invalid := plan.Resolve(args)
+		return Outputs{}, invalidConfig(problems.Then(invalid).Err())
+	}
+	// Pulumi says only whether a whole key holds a secret, so any free-form value under it may be one.
+	options := components.SiteOptions{SecretValues: ctx.IsConfigSecret(string(spec.Root("clusters")))}
+	site, err := components.NewSite(ctx, spec.Namespace, args, options, opts...)
+	if err != nil {
+		return Outputs{}, invalidConfig(err)
+	}
+	return outputs(ctx.Stack(), args, site), nil
 }
 
 func invalidConfig(err error) error { return fmt.Errorf("nothing was changed, because:\n%w", err) }
@@ -58,6 +68,7 @@ func misplacedSecrets(ctx *pulumi.Context) spec.Problems {
 	if !slices.ContainsFunc(spec.Keys(), func(name string) bool { return ctx.IsConfigSecret(string(spec.Root(name))) }) {
 		return nil
 	}
+	// A provider is told no root directory, but runs in it.
 	blinded, err := stackfile.Read(filepath.Join(ctx.RootDirectory(), "Pulumi."+ctx.Stack()+".yaml"))
 	if err != nil {
 		return nil //nolint:nilerr // The config may come from elsewhere.

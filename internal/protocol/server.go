@@ -31,6 +31,7 @@ type Server struct {
 	name, version string
 	log           Logger
 	handlers      map[string]Handler
+	components    Components
 	config        resource.PropertyMap
 	// declared holds the URNs that the program has declared in this run.
 	declared  sync.Map

@@ -18,6 +18,9 @@ const Encrypted = "[secret]"
 // NotSecret is what is wrong with a Pulumi secret in a plain field.
 const NotSecret = "this value is encrypted, but the field is no secret: it would show in the state and the outputs."
 
+// NotKnown is what is wrong with a plain field whose value a preview doesn't have.
+const NotKnown = "this value isn't known yet, and only a secret field can wait for one: all machines are planned before any is made."
+
 // Decode reads a site from Pulumi's config values, keyed as in site:clusters. Pulumi hands over
 // maps and lists as JSON and all else as bare text. Keys of other namespaces are not ours.
 func Decode(config map[string]string) (Site, Problems) {
@@ -33,6 +36,13 @@ func Decode(config map[string]string) (Site, Problems) {
 				fmt.Sprintf("Write %s.", Root(name)))
 		}
 	}
+	site, problems := DecodeValues(top)
+	return site, append(d.Problems, problems...)
+}
+
+// DecodeValues reads a site from values as encoding/json makes them, keyed as in clusters.
+func DecodeValues(top map[string]any) (Site, Problems) {
+	var d decoder
 	var site Site
 	d.decode("", top, reflect.ValueOf(&site).Elem())
 	return site, d.Problems
@@ -68,6 +78,10 @@ func parseValue(text string) any {
 type decoder struct{ Problems }
 
 func (d *decoder) decode(path Path, value any, into reflect.Value) {
+	if value == Unknown && into.Type() != reflect.TypeFor[Credential]() || into.Kind() == reflect.Interface && holdsUnknown(value) {
+		d.Add(path, NotKnown, "Give the value itself, or first make the resource that it comes from, with `pulumi up --target`.")
+		return
+	}
 	if into.Kind() == reflect.Interface {
 		if value != nil {
 			into.Set(reflect.ValueOf(value))
@@ -167,7 +181,7 @@ func (d *decoder) scalar(path Path, value any, into reflect.Value) {
 		}
 		into.SetInt(n)
 	case reflect.Bool:
-		b, known := booleans[strings.ToLower(text)]
+		b, known := Booleans[strings.ToLower(text)]
 		if !known {
 			d.Add(path, fmt.Sprintf("%q is neither true nor false.", text), "Write true or false.")
 		}
@@ -177,8 +191,8 @@ func (d *decoder) scalar(path Path, value any, into reflect.Value) {
 	}
 }
 
-// booleans has YAML 1.1's words too, which people bring from Ansible.
-var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+// Booleans are the words for true and false. They include YAML 1.1's, which people bring from Ansible.
+var Booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
 func (d *decoder) credential(path Path, value any, into *Credential) {
 	switch v := value.(type) {
@@ -187,12 +201,23 @@ func (d *decoder) credential(path Path, value any, into *Credential) {
 		return
 	case map[string]any:
 		if name, ok := v["env"].(string); ok && name != "" && len(v) == 1 {
-			into.Env = name
+			d.decode(path.Key("env"), name, reflect.ValueOf(&into.Env).Elem())
 			return
 		}
 	}
 	d.Add(path, fmt.Sprintf("this is %s, where a secret belongs.", shapeOf(value)),
 		fmt.Sprintf("Write {env: NAME}, or run `pulumi config set --secret --path '%s'`.", path))
+}
+
+func holdsUnknown(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(v)), holdsUnknown)
+	case []any:
+		return slices.ContainsFunc(v, holdsUnknown)
+	default:
+		return v == Unknown
+	}
 }
 
 func shapeOf(value any) string {
