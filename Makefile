@@ -6,7 +6,7 @@ LAB_TEST := go test -tags lab -count 1 -timeout 40m -exec '$(LAB)'
 # SCENARIOS picks some by name, as in `make e2e SCENARIOS=TestHeal`.
 SCENARIOS ?= .
 
-.PHONY: up down demo test e2e real build lint docs lab bench scenarios-emulated scenarios-native
+.PHONY: up down demo test e2e real build dist lint docs lab bench scenarios-emulated scenarios-native
 
 up down: build
 	@scripts/local.sh $@
@@ -40,6 +40,9 @@ real: build
 build:
 	go build -o cmd/pulumi-resource-k3svm/ ./cmd/pulumi-resource-k3svm
 	go build -o bin/ ./cmd/k3svm
+
+dist:
+	scripts/dist.sh
 
 lab: build
 	go build -o bin/ ./tests/lab/cmd/lab
