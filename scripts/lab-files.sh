@@ -30,7 +30,7 @@ build() {
 
 part_tools() {
   local name path
-  for name in pulumi kubectl helm; do
+  for name in pulumi pulumi-language-yaml kubectl helm; do
     path=$(scripts/tool.sh "$name")
     provide "bin/$name" "$path"
   done

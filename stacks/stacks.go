@@ -3,7 +3,9 @@ package stacks
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,9 +33,13 @@ func Run(ctx *pulumi.Context) error {
 
 // Build registers the site that the stack's config values describe, keyed as in site:clusters.
 func Build(ctx *pulumi.Context, config map[string]string, opts ...pulumi.ResourceOption) (Outputs, error) {
+	misplaced, err := checkFile(ctx)
+	if err != nil {
+		return Outputs{}, invalidConfig(err)
+	}
 	args, unreadable := spec.Decode(config)
 	// A misplaced secret hides the other problems of its field, which would repeat the value.
-	if problems := misplacedSecrets(ctx).Then(unreadable); len(problems) > 0 {
+	if problems := misplaced.Then(unreadable); len(problems) > 0 {
 		_, invalid := plan.Resolve(args)
 		return Outputs{}, invalidConfig(problems.Then(invalid).Err())
 	}
@@ -62,17 +68,14 @@ func readConfig(ctx *pulumi.Context) map[string]string {
 	return config
 }
 
-// misplacedSecrets finds encrypted values in fields that would be stored in the clear.
-// The program gets them decrypted, so only the stack's file shows them.
-func misplacedSecrets(ctx *pulumi.Context) spec.Problems {
-	if !slices.ContainsFunc(spec.Keys(), func(name string) bool { return ctx.IsConfigSecret(string(spec.Root(name))) }) {
-		return nil
-	}
+// checkFile finds what only the stack's file shows, as `k3svm check` does: what YAML has changed or dropped, and
+// encrypted values in fields that would be stored in the clear. The program gets those decrypted.
+func checkFile(ctx *pulumi.Context) (spec.Problems, error) {
 	// A provider is told no root directory, but runs in it.
 	blinded, err := stackfile.Read(filepath.Join(ctx.RootDirectory(), "Pulumi."+ctx.Stack()+".yaml"))
-	if err != nil {
-		return nil //nolint:nilerr // The config may come from elsewhere.
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // The config comes from elsewhere.
 	}
 	_, problems := spec.Decode(blinded)
-	return slices.DeleteFunc(problems, func(p spec.Problem) bool { return p.What != spec.NotSecret })
+	return slices.DeleteFunc(problems, func(p spec.Problem) bool { return p.What != spec.NotSecret }), err
 }

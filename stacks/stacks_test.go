@@ -63,7 +63,7 @@ func TestOutputs(t *testing.T) {
 	}
 	const names, addresses = `["k3s-dev-1","k3s-dev-2","k3s-dev-3"]`, `["192.168.1.50","192.168.1.51","192.168.1.52"]`
 	want := map[string]string{
-		"cluster_name": `"k3s-dev"`, "network_cidr": `"192.168.1.0/24"`, "tailscale_tailnet": `""`, "ssh_private_key_path": `"~/.ssh/id"`,
+		"cluster_name": `"k3s-dev"`, "network_cidr": `"192.168.1.0/24"`, "tailscale_tailnet": `""`, "ingress_ip": `""`, "guests": "{}", "ssh_private_key_path": `"~/.ssh/id"`,
 		"node_names": names, "node_ips": addresses, "nodes": `{"k3s-dev-1":"192.168.1.50",`,
 		"control_plane_names": names, "control_plane_ips": addresses, "control_plane_private_ips": addresses,
 		"worker_names": "[]", "worker_ips": "[]", "worker_private_ips": "[]",

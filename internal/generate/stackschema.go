@@ -113,7 +113,7 @@ func (w writer) define(t reflect.Type, definition node) node {
 
 func (w writer) value(t reflect.Type) node {
 	if block, mayBeText := spec.BlockForms[t]; mayBeText {
-		forms := []node{{Type: []string{"string"}}, w.block(block)}
+		forms := []node{ref("text"), w.block(block)}
 		if t == reflect.TypeFor[spec.Credential]() {
 			forms[1].Required = []string{"env"}
 			forms = append(forms, ref("secure"))

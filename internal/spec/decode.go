@@ -99,7 +99,11 @@ func (d *decoder) decode(path Path, value any, into reflect.Value) {
 		d.credential(path, value, credential)
 		return
 	}
-	if text, isText := value.(string); isText && into.Type() == reflect.TypeFor[Command]() {
+	if value == Encrypted {
+		d.Add(path, NotSecret, "Set it again without --secret.")
+		return
+	}
+	if text, isSingle := Text(value); isSingle && into.Type() == reflect.TypeFor[Command]() {
 		value = map[string]any{"run": text}
 	}
 	switch into.Kind() {
@@ -150,27 +154,33 @@ func (d *decoder) block(path Path, value any, into reflect.Value) {
 			continue
 		}
 		known := slices.Sorted(maps.Keys(fields))
-		d.Add(path.Key(key), fmt.Sprintf("%q is not a known key.", key),
-			fmt.Sprintf("Did you mean %s? The keys here are %s.", Nearest(key, known), strings.Join(known, ", ")))
+		fix := fmt.Sprintf("Did you mean %s? The keys here are %s.", Nearest(key, known), strings.Join(known, ", "))
+		if outer, inner, dotted := strings.Cut(key, "."); dotted && slices.Contains(known, outer) {
+			fix = fmt.Sprintf("Indent %s below %s, as `pulumi config set --path` does.", inner, outer)
+		}
+		d.Add(path.Key(key), fmt.Sprintf("%q is not a known key.", key), fix)
+	}
+}
+
+// Text spells a single value. It reports false for a list or a block.
+func Text(value any) (string, bool) {
+	switch v := value.(type) {
+	case string:
+		return v, true
+	case bool:
+		return strconv.FormatBool(v), true
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64), true
+	default:
+		return "", false
 	}
 }
 
 func (d *decoder) scalar(path Path, value any, into reflect.Value) {
-	var text string
-	switch v := value.(type) {
-	case string:
-		text = strings.TrimSpace(v)
-	case bool:
-		text = strconv.FormatBool(v)
-	case float64:
-		text = strconv.FormatFloat(v, 'f', -1, 64)
-	default:
+	text, isSingle := Text(value)
+	if text = strings.TrimSpace(text); !isSingle {
 		d.Add(path, fmt.Sprintf("this is %s, where a single value belongs.", shapeOf(value)),
 			"Write one value. If it holds a colon or brackets, put it in quotes.")
-		return
-	}
-	if text == Encrypted {
-		d.Add(path, NotSecret, "Set it again without --secret.")
 		return
 	}
 	switch into.Kind() {
@@ -195,11 +205,11 @@ func (d *decoder) scalar(path Path, value any, into reflect.Value) {
 var Booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
 func (d *decoder) credential(path Path, value any, into *Credential) {
-	switch v := value.(type) {
-	case string:
-		into.Value = secret.Text(v)
+	if text, isSingle := Text(value); isSingle {
+		into.Value = secret.Text(text)
 		return
-	case map[string]any:
+	}
+	if v, isBlock := value.(map[string]any); isBlock {
 		if name, ok := v["env"].(string); ok && name != "" && len(v) == 1 {
 			d.decode(path.Key("env"), name, reflect.ValueOf(&into.Env).Elem())
 			return

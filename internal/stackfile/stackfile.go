@@ -40,17 +40,21 @@ func Read(path string) (map[string]string, error) {
 	return values, nil
 }
 
-// Parse returns the config values of a stack file's text.
+// Parse returns the config values of a stack file's text. It refuses a text that Pulumi would misread.
 func Parse(text []byte) (map[string]string, error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if at := pastedSpace.FindIndex(text); at != nil {
 		return nil, fmt.Errorf("line %d has a non-breaking space, which YAML takes for a letter.\n  Type an ordinary space there", 1+bytes.Count(text[:at[1]], []byte("\n")))
 	}
 	stack, err := workspace.LoadProjectStackBytes(nil, &workspace.Project{Name: spec.Namespace}, text, "", encoding.YAML)
 	if err != nil {
 		return nil, fmt.Errorf("%w\n  Pulumi can't read this as a stack file. Check the indentation, which takes spaces and no tabs, and quote values that hold a colon", err)
+	}
+	if err := misread(text).Err(); err != nil {
+		return nil, err
 	}
 	decrypted, err := stack.Config.Decrypt(config.NewBlindingDecrypter())
 	values := make(map[string]string, len(decrypted))
