@@ -33,6 +33,12 @@ func (s *story) shell(script string) string {
 	return printed
 }
 
+// put writes a file of the project.
+func (s *story) put(name, content string) {
+	s.Helper()
+	s.must(os.WriteFile(filepath.Join(s.stack.Dir, name), []byte(content), 0o600))
+}
+
 func (s *story) example(path string) string {
 	s.Helper()
 	text, err := os.ReadFile(filepath.Join(scenario.Root(), "examples", path))
@@ -43,9 +49,9 @@ func (s *story) example(path string) string {
 // asExample gives the stack an example's project file, and the token as its only config.
 func (s *story) asExample(project string, pve *proxmoxTarget) {
 	s.Helper()
-	s.write("Pulumi.yaml", strings.Replace(project, "name: shop", "name: site", 1))
+	s.put("Pulumi.yaml", strings.Replace(project, "name: shop", "name: site", 1))
 	delete(s.stack.Env, "PROXMOX_VE_API_TOKEN")
-	s.write("token", pve.token)
+	s.put("token", pve.token)
 	s.shell("pulumi config set --secret proxmoxToken <token && rm token")
 	var file struct{ Config block }
 	s.must(yaml.Unmarshal([]byte(s.shell("cat "+s.stack.File())), &file))
@@ -97,8 +103,8 @@ func TestAGoModuleTakesThisOneFromGit(t *testing.T) {
 		for info in cache/vcs/*.info; do
 			if grep -q github.com/k3svm/k3svm "$info"; then rm -rf "${info%.info}"{,.info,.lock}; fi
 		done`)
-	s.write("main.go", strings.Replace(s.example("go/main.go"), "shop:", "site:", 1))
-	s.write("lab.go", fmt.Sprintf(labSettings, os.Getenv(lab.EnvMirror), pve.sim.Fingerprint()))
+	s.put("main.go", strings.Replace(s.example("go/main.go"), "shop:", "site:", 1))
+	s.put("lab.go", fmt.Sprintf(labSettings, os.Getenv(lab.EnvMirror), pve.sim.Fingerprint()))
 	// The lab can download nothing, so the module starts with the sums of what the cache has.
 	s.shell(`go mod init example.net/shop && cp "$CHECKOUT/go.sum" .
 		go get github.com/k3svm/k3svm/{components,cmd/pulumi-resource-k3svm}@` + commit + `
@@ -131,17 +137,15 @@ func TestAYAMLProgramUsesTheComponent(t *testing.T) {
 
 	// A resource that doesn't exist yet can feed a secret field, and no other.
 	withVault := strings.Replace(added, "\nresources:\n", "\nresources:\n    vault: {type: 'pulumi:providers:k3svm'}\n", 1)
-	s.write("Pulumi.yaml", strings.ReplaceAll(withVault, "${proxmoxToken}", "${vault.id}"))
+	s.put("Pulumi.yaml", strings.ReplaceAll(withVault, "${proxmoxToken}", "${vault.id}"))
 	s.previewRefuses("cilium.values.podAnnotations: this value isn't known yet")
-	s.write("Pulumi.yaml", strings.Replace(withVault, "token: ${proxmoxToken}", "token: ${vault.id}", 1))
+	s.put("Pulumi.yaml", strings.Replace(withVault, "token: ${proxmoxToken}", "token: ${vault.id}", 1))
 	s.wantText(s.shell("pulumi preview"), "k3svm:index:Machine prod-cp-1 create")
-	s.write("Pulumi.yaml", strings.Replace(added, "storage: Storage", "storage: ${proxmoxToken}", 1))
+	s.put("Pulumi.yaml", strings.Replace(added, "storage: Storage", "storage: ${proxmoxToken}", 1))
 	s.previewRefuses("servers.storage: this value is encrypted, but the field is no secret")
 
-	s.write("Pulumi.yaml", added)
-	if !t.Failed() && os.Getenv("LANGS_PREVIEW") == "" {
-		s.checkExample(pve)
-	}
+	s.put("Pulumi.yaml", added)
+	s.checkExample(pve)
 }
 
 // moveToYAML changes the project of a stack that the Go program has built, and wants the same resources and outputs.
@@ -149,7 +153,7 @@ func (s *story) moveToYAML() {
 	s.Helper()
 	s.up()
 	before := s.shell("pulumi stack output --json --show-secrets")
-	s.write("Pulumi.yaml", stacks.ProjectYAML(pluginFolder))
+	s.put("Pulumi.yaml", stacks.ProjectYAML(pluginFolder))
 	// The component, and the provider that constructs it.
 	if changes := s.up(); len(changes) != 1 || changes["create"] > 2 {
 		s.Errorf("the move made %v", changes)
@@ -211,12 +215,12 @@ func (s *story) previewedPlan() (any, error) {
 func TestPreviewReadsStackFilesAsCheckDoes(t *testing.T) {
 	needsLab(t)
 	s := newStory(t, newProxmox(t, proxmox.Options{Booter: listeners()}))
-	s.write("Pulumi.yaml", stacks.ProjectYAML(pluginFolder))
+	s.put("Pulumi.yaml", stacks.ProjectYAML(pluginFolder))
 	salt := s.shell("grep ^encryptionsalt " + s.stack.File())
 	preview := func(text string) (any, error) {
 		// The salt goes last in the first document, so that the lines keep their numbers.
 		text = strings.Replace(strings.ReplaceAll(text, stackfiletest.Mirror, os.Getenv(lab.EnvMirror))+"\x00", "\n---\n", "\n\x00---\n", 1)
-		s.write(filepath.Base(s.stack.File()), strings.ReplaceAll(strings.Replace(text, "\x00", salt, 1), "\x00", ""))
+		s.put(filepath.Base(s.stack.File()), strings.ReplaceAll(strings.Replace(text, "\x00", salt, 1), "\x00", ""))
 		return s.previewedPlan()
 	}
 	want, err := preview(stackfiletest.Plain)
