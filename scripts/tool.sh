@@ -69,7 +69,7 @@ install_golangci_lint() {
 }
 
 # pinned TOOL MODULE prints the version of MODULE that tests/tools/TOOL requires.
-pinned() { awk -v module="$2" '$1 == module {print $2}' "$repo/tests/tools/$1/go.mod"; }
+pinned() { awk -v module="$2" '{sub(/^require /, "")} $1 == module {print $2}' "$repo/tests/tools/$1/go.mod"; }
 
 # The CLI finds its language host beside itself. Neither knows its version unless it is linked in.
 build_pulumi() {
