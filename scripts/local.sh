@@ -11,7 +11,7 @@ unset PULUMI_CONFIG_PASSPHRASE
 is_built() { grep -qs k3svm:index:Plan "$dir/.pulumi/stacks/site/dev.json"; }
 
 check_needs() {
-  "$repo/bin/k3svm" preflight "$repo/Pulumi.dev.yaml" ||
+  "$repo/bin/k3svm" doctor --new "$repo/Pulumi.dev.yaml" ||
     die $'\nThis computer lacks what is listed above, so nothing was made.\n"make demo" shows the same stack with no KVM, libvirt or internet.'
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/netip"
@@ -22,10 +21,11 @@ func newCheck() *cobra.Command {
 		Short: "Validate a stack file and list its machines",
 		Long: "Runs the validation of `pulumi preview` on a stack file, with no Pulumi, network, credential or passphrase.\n" +
 			"It opens none of the files that the stack names, and reads no variable.",
-		Example: "  k3svm check Pulumi.dev.yaml\n  k3svm check --json Pulumi.dev.yaml",
-		Args:    oneArgument,
+		Example:           "  k3svm check Pulumi.dev.yaml\n  k3svm check --json Pulumi.dev.yaml",
+		Args:              oneArgument,
+		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := loadFile(args[0])
+			p, _, err := stackfile.Load(args[0])
 			if err != nil {
 				return err
 			}
@@ -37,17 +37,6 @@ func newCheck() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the machines as JSON")
 	return cmd
-}
-
-func loadFile(path string) (plan.Plan, error) {
-	config, err := stackfile.Read(path)
-	if err != nil {
-		return plan.Plan{}, err
-	}
-	if len(config) == 0 {
-		return plan.Plan{}, fmt.Errorf("%s: the file has no config.\n  Put the site: keys below a line `config:`, indented", path)
-	}
-	return plan.Load(config)
 }
 
 type machineJSON struct {
@@ -66,9 +55,7 @@ func printJSON(out io.Writer, nodes []plan.Node) error {
 	for i, n := range nodes {
 		machines[i] = machineJSON{n.Name, n.Cluster, n.Role, n.Hypervisor, n.Address(), n.Hardware.CPUs, int64(n.Hardware.Memory / plan.MiB), int64(n.OSDisk.Size / plan.GiB)}
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string][]machineJSON{"machines": machines})
+	return writeJSON(out, map[string][]machineJSON{"machines": machines})
 }
 
 func printTable(out io.Writer, nodes []plan.Node) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ func execute(args ...string) (string, error) {
 	var out strings.Builder
 	root := newRoot()
 	root.SetOut(&out)
+	root.SetErr(io.Discard)
 	root.SetArgs(args)
 	err := root.Execute()
 	return out.String(), err

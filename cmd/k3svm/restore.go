@@ -18,6 +18,7 @@ import (
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/resources"
 	"github.com/k3svm/k3svm/internal/secret"
+	"github.com/k3svm/k3svm/internal/state"
 )
 
 type restoreCommand struct {
@@ -46,6 +47,10 @@ func newRestore() *cobra.Command {
 
 func (r *restoreCommand) run(cmd *cobra.Command, path string) error {
 	ctx := cmd.Context()
+	stored, err := r.read(cmd)
+	if err != nil {
+		return err
+	}
 	s, err := r.open(cmd)
 	if err != nil {
 		return err
@@ -59,7 +64,7 @@ func (r *restoreCommand) run(cmd *cobra.Command, path string) error {
 		defer os.RemoveAll(folder)
 		packed := filepath.Join(folder, "snapshot.age")
 		passphrase = pki.NewPassword()
-		if err := r.pack(ctx, s, path, packed, passphrase); err != nil {
+		if err := r.pack(stored, path, packed, passphrase); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		path = packed
@@ -71,7 +76,7 @@ func (r *restoreCommand) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := r.checkFits(ctx, s, contents); err != nil {
+	if err := r.checkFits(ctx, contents); err != nil {
 		return err
 	}
 	what := fmt.Sprintf("This takes cluster %s back to the snapshot of %s. All that it has stored in etcd since then is lost.", contents.Cluster, contents.Taken.Local().Format(time.RFC1123))
@@ -100,7 +105,7 @@ func (s stack) restore(ctx context.Context, path string, passphrase secret.Text)
 }
 
 // pack makes a snapshot file of our own from one of k3s's, so that there is one way to restore.
-func (r *restoreCommand) pack(ctx context.Context, s stack, from, to string, passphrase secret.Text) error {
+func (r *restoreCommand) pack(stored state.State, from, to string, passphrase secret.Text) error {
 	info, err := os.Stat(from)
 	if err != nil {
 		return err
@@ -109,23 +114,19 @@ func (r *restoreCommand) pack(ctx context.Context, s stack, from, to string, pas
 	if err != nil {
 		return err
 	}
-	_, contents, err := s.describe(ctx, r.cluster, info.ModTime())
+	cluster, err := stored.ControlPlane(r.cluster)
 	if err != nil {
 		return err
 	}
-	return writeSnapshot(to, passphrase, contents, snapshot)
+	return writeSnapshot(to, passphrase, describe(cluster, info.ModTime()), snapshot)
 }
 
-func (r *restoreCommand) checkFits(ctx context.Context, s stack, contents backup.Contents) error {
-	values, err := s.GetAllConfig(ctx)
+func (r *restoreCommand) checkFits(ctx context.Context, contents backup.Contents) error {
+	config, err := r.Config(ctx)
 	if err != nil {
 		return err
 	}
-	config := map[string]string{}
-	for key, value := range values {
-		config[key] = value.Value
-	}
-	p, err := plan.Load(config)
+	p, err := plan.Load(config.Values)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -31,14 +30,15 @@ func newSnapshot() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := t.open(cmd)
+			stored, err := t.read(cmd)
 			if err != nil {
 				return err
 			}
-			cluster, contents, err := s.describe(cmd.Context(), t.cluster, time.Now())
+			cluster, err := stored.ControlPlane(t.cluster)
 			if err != nil {
 				return err
 			}
+			contents := describe(cluster, time.Now())
 			var snapshot bytes.Buffer
 			if contents.K3sVersion, err = lifecycle.NewControlPlane(cluster).Snapshot(cmd.Context(), &snapshot); err != nil {
 				return err
@@ -69,14 +69,9 @@ func writeSnapshot(path string, passphrase secret.Text, contents backup.Contents
 }
 
 // describe gathers from the stack's state what goes into a snapshot file.
-func (s stack) describe(ctx context.Context, name string, taken time.Time) (resources.ControlPlaneArgs, backup.Contents, error) {
-	state, err := s.read(ctx)
-	if err != nil {
-		return resources.ControlPlaneArgs{}, backup.Contents{}, err
-	}
-	cluster, err := state.cluster(name)
-	return cluster, backup.Contents{
+func describe(cluster resources.ControlPlaneArgs, taken time.Time) backup.Contents {
+	return backup.Contents{
 		Cluster: cluster.Cluster, Taken: taken.UTC().Truncate(time.Second), K3sVersion: cluster.K3s.Version,
 		Identity: pki.Cluster{Token: cluster.Token, AgentToken: cluster.AgentToken, TLSFiles: cluster.TLSFiles},
-	}, err
+	}
 }

@@ -2,38 +2,79 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
+	"os"
+	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/spf13/cobra"
 
-	"github.com/k3svm/k3svm/internal/plan"
-	"github.com/k3svm/k3svm/internal/props"
-	"github.com/k3svm/k3svm/internal/resources"
+	"github.com/k3svm/k3svm/internal/secret"
+	"github.com/k3svm/k3svm/internal/state"
 )
 
 // target is the flags that choose a stack and a cluster in it.
-type target struct{ folder, stack, cluster string }
+type target struct {
+	state.Source
+	cluster string
+}
 
 func (t *target) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&t.folder, "cwd", "C", ".", "the Pulumi project's folder")
-	cmd.Flags().StringVarP(&t.stack, "stack", "s", "", "the stack (default: the selected one)")
+	cmd.Flags().StringVarP(&t.Folder, "cwd", "C", ".", "the Pulumi project's `folder`")
+	cmd.Flags().StringVarP(&t.Stack, "stack", "s", "", "the stack's `name` (default: the selected one)")
+	complete(cmd, "cwd", completeFolders)
+	complete(cmd, "stack", t.completeStacks)
 }
 
 func (t *target) addClusterFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&t.cluster, "cluster", "", "the cluster (default: the only or default one)")
+	cmd.Flags().StringVar(&t.cluster, "cluster", "", "the cluster's `name` (default: the only or default one)")
+	complete(cmd, "cluster", t.completeClusters)
 }
 
-// stack is a Pulumi stack, as the operator's commands use it.
+// projectFolder looks upwards, as Pulumi does.
+func (t *target) projectFolder() (string, error) {
+	if _, err := os.Stat(t.Folder); err != nil {
+		return "", err
+	}
+	path, err := workspace.DetectProjectPathFrom(t.Folder)
+	if err != nil {
+		return "", errors.New("this folder has no Pulumi.yaml.\n  Make a project with `k3svm init`, or name its folder with --cwd")
+	}
+	return filepath.Dir(path), nil
+}
+
+// enter goes to where Pulumi runs the provider, since the stack file's paths start there.
+func (t *target) enter() error {
+	folder, err := t.projectFolder()
+	if err != nil {
+		return err
+	}
+	t.Folder = folder
+	return os.Chdir(folder)
+}
+
+func askStackPassphrase(cmd *cobra.Command) (secret.Text, error) {
+	return askSecret(cmd, "Passphrase of the stack: ")
+}
+
+func (t *target) read(cmd *cobra.Command) (state.State, error) {
+	if _, err := t.projectFolder(); err != nil {
+		return state.State{}, err
+	}
+	stored, err := t.Read(cmd.Context())
+	if errors.Is(err, state.ErrNoPassphrase) && isInteractive(cmd) {
+		if t.Passphrase, err = askStackPassphrase(cmd); err == nil {
+			return t.Read(cmd.Context())
+		}
+	}
+	return stored, err
+}
+
+// stack is a Pulumi stack that a command updates.
 type stack struct {
 	auto.Stack
 	out io.Writer
@@ -41,20 +82,35 @@ type stack struct {
 
 func (t *target) open(cmd *cobra.Command) (stack, error) {
 	ctx := cmd.Context()
-	workspace, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(t.folder))
+	pulumi, err := auto.NewPulumiCommand(nil)
 	if err != nil {
 		return stack{}, err
 	}
-	name := t.stack
+	local, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(t.Folder), auto.EnvVars(t.Env()), auto.Pulumi(keepingSelection{pulumi}))
+	if err != nil {
+		return stack{}, err
+	}
+	name := t.Stack
 	if name == "" {
-		selected, err := workspace.Stack(ctx)
+		selected, err := local.Stack(ctx)
 		if err != nil || selected == nil {
 			return stack{}, errors.Join(errors.New("no stack is selected: pass --stack"), err)
 		}
 		name = selected.Name
 	}
-	opened, err := auto.SelectStack(ctx, name, workspace)
+	opened, err := auto.SelectStack(ctx, name, local)
 	return stack{opened, cmd.OutOrStdout()}, err
+}
+
+// keepingSelection drops the `stack select` with which the Automation API opens a stack. After
+// `k3svm restart --stack prod`, the user's next `pulumi destroy` must not go there.
+type keepingSelection struct{ auto.PulumiCommand }
+
+func (k keepingSelection) Run(ctx context.Context, dir string, stdin io.Reader, stdout, stderr []io.Writer, env []string, args ...string) (string, string, int, error) {
+	if len(args) > 1 && slices.Equal(args[:2], []string{"stack", "select"}) {
+		return "", "", 0, nil
+	}
+	return k.PulumiCommand.Run(ctx, dir, stdin, stdout, stderr, env, args...)
 }
 
 // up shows Pulumi's own output, which holds any error in full.
@@ -64,82 +120,4 @@ func (s stack) up(ctx context.Context, opts ...optup.Option) error {
 		return errors.New("the update failed; see above")
 	}
 	return nil
-}
-
-// stored is what the stack's state says about its clusters.
-type stored struct {
-	plan          plan.Plan
-	controlPlanes map[string]resources.ControlPlaneArgs
-	machines      map[string]resource.URN
-}
-
-func (s stack) read(ctx context.Context) (stored, error) {
-	exported, err := s.Export(ctx)
-	if err != nil {
-		return stored{}, err
-	}
-	var deployment apitype.DeploymentV3
-	if err := json.Unmarshal(exported.Deployment, &deployment); err != nil {
-		return stored{}, err
-	}
-	state := stored{controlPlanes: map[string]resources.ControlPlaneArgs{}, machines: map[string]resource.URN{}}
-	for _, r := range deployment.Resources {
-		inputs := resource.NewPropertyMapFromMapRepl(r.Inputs, nil, openSecret)
-		switch r.Type {
-		case resources.Machine:
-			state.machines[r.URN.Name()] = r.URN
-		case resources.ControlPlane:
-			state.controlPlanes[r.URN.Name()], err = props.Decode[resources.ControlPlaneArgs](inputs)
-		case resources.Plan:
-			state.plan, err = props.Decode[plan.Plan](inputs)
-		}
-		if err != nil {
-			return state, fmt.Errorf("reading %s: %w", r.URN, err)
-		}
-	}
-	return state, nil
-}
-
-// openSecret reads a secret as `pulumi stack export --show-secrets` writes it.
-func openSecret(value any) (resource.PropertyValue, bool) {
-	object, _ := value.(map[string]any)
-	text, isPlain := object["plaintext"].(string)
-	var inner any
-	if object[resource.SigKey] != resource.SecretSig || !isPlain || json.Unmarshal([]byte(text), &inner) != nil {
-		return resource.PropertyValue{}, false
-	}
-	return resource.NewPropertyValueRepl(inner, nil, openSecret), true
-}
-
-// cluster picks the named cluster, or the default one.
-func (s stored) cluster(name string) (resources.ControlPlaneArgs, error) {
-	if name == "" {
-		name = s.plan.DefaultCluster
-	}
-	args, found := s.controlPlanes[name]
-	switch {
-	case len(s.controlPlanes) == 0:
-		return args, errors.New("the stack has no cluster yet: run `pulumi up`")
-	case !found:
-		return args, fmt.Errorf("pass --cluster with one of %s", strings.Join(slices.Sorted(maps.Keys(s.controlPlanes)), ", "))
-	default:
-		return args, nil
-	}
-}
-
-// chosenNodes reads the arguments of a command that takes nodes by name, or a whole cluster with --all.
-func (s stored) chosenNodes(names []string, all bool, cluster string) ([]plan.Node, error) {
-	if all == (len(names) > 0) {
-		return nil, errors.New("name one or more nodes, or pass --all")
-	}
-	if all {
-		args, err := s.cluster(cluster)
-		return s.plan.Clusters[args.Cluster].NodeList(), err
-	}
-	for _, name := range names {
-		if _, exists := s.machines[name]; !exists {
-			return nil, fmt.Errorf("the stack has no node %q; its nodes are %s", name, strings.Join(slices.Sorted(maps.Keys(s.machines)), ", "))
-		}
-	}
-	return slices.DeleteFunc(s.plan.Nodes(), func(n plan.Node) bool { return !slices.Contains(names, n.Name) }), nil
 }
