@@ -8,14 +8,13 @@ import (
 	"testing"
 )
 
-// A user builds three servers on libvirt, and then gives them more of everything. It takes QEMU, whose guests see their hardware.
-func TestFirstClusterAndResizeOnLibvirt(t *testing.T) {
-	s := firstCluster(t, onLibvirt(t), 3)
-	s.checkResize()
-	s.loseAndDestroy()
-}
+func TestFirstClusterOnLibvirt(t *testing.T) { firstCluster(t, onLibvirt(t), 3).loseAndDestroy() }
 
-func (s *story) checkResize() {
+// A user gives three servers more of everything. It takes QEMU, whose guests see their hardware.
+// Emulated, they need two cores to themselves.
+func TestResizeOnLibvirt(t *testing.T) {
+	s := newStory(t, onLibvirt(t))
+	s.up()
 	w := s.watch()
 
 	s.Log("disks grow, and one is added, with no restart")
@@ -42,4 +41,5 @@ func (s *story) checkResize() {
 	}
 	w.acquits()
 	s.wantNoChanges(s.stack.Refresh(s.ctx))
+	s.destroy()
 }

@@ -86,6 +86,10 @@ func (w *witness) write(ctx context.Context) {
 	for number := 0; ctx.Err() == nil; number++ {
 		record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("record-%s-%d", w.run, number), Labels: map[string]string{"witness": w.run}}}
 		_, err := api.CoreV1().ConfigMaps("default").Create(ctx, record, metav1.CreateOptions{})
+		// These lines fall between Pulumi's, and so show what an absence goes with.
+		if away := time.Since(last); err != nil && away > longestAbsence/3 {
+			w.s.Logf("witness: no write for %.0f s: %v", away.Seconds(), err)
+		}
 		w.mu.Lock()
 		w.longestAway = max(w.longestAway, time.Since(last))
 		if err == nil {
