@@ -23,7 +23,11 @@ import (
 	"github.com/k3svm/k3svm/tests/standins/proxmox"
 )
 
-var pluginFolder = filepath.Join(scenario.Root(), "cmd", "pulumi-resource-k3svm")
+var (
+	pluginFolder = filepath.Join(scenario.Root(), "cmd", "pulumi-resource-k3svm")
+	// pluginBinary is for `pulumi package`, which would download the modules of a source folder.
+	pluginBinary = filepath.Join(pluginFolder, "pulumi-resource-k3svm")
+)
 
 // shell runs a script in the project's folder, with the checkout in $CHECKOUT.
 func (s *story) shell(script string) string {
@@ -67,8 +71,7 @@ func (s *story) checkExample(pve *proxmoxTarget) {
 	// These work from the state alone.
 	s.stack.Config = scenario.Config{}
 	s.must(s.stack.Save())
-	_, err := s.stack.Refresh(s.ctx)
-	s.must(brief(err))
+	s.wantNoChanges(s.stack.Refresh(s.ctx))
 	s.destroy()
 	s.wantNoSecrets(pve.token[strings.Index(pve.token, "=")+1:])
 }
@@ -131,7 +134,7 @@ func TestAYAMLProgramUsesTheComponent(t *testing.T) {
 	text, err := yaml.Marshal(program)
 	s.must(err)
 	s.asExample(string(text), pve)
-	s.shell("pulumi package add " + pluginFolder)
+	s.shell("pulumi package add " + pluginBinary)
 	added := s.shell("cat Pulumi.yaml")
 	s.wantText(added, "packages:")
 
@@ -163,7 +166,8 @@ func (s *story) moveToYAML() {
 	s.must(json.Unmarshal([]byte(s.shell("pulumi stack output --json --show-secrets")), &got))
 	for _, outputs := range []block{want, got} {
 		for name := range outputs {
-			if value, has := got[name]; !has || !reflect.DeepEqual(value, want[name]) || value == nil {
+			// Without a default cluster, Pulumi YAML has null for what the Go program leaves out.
+			if !reflect.DeepEqual(got[name], want[name]) {
 				s.Errorf("the output %s differs", name)
 			}
 		}
@@ -217,15 +221,16 @@ func TestPreviewReadsStackFilesAsCheckDoes(t *testing.T) {
 	s := newStory(t, newProxmox(t, proxmox.Options{Booter: listeners()}))
 	s.put("Pulumi.yaml", stacks.ProjectYAML(pluginFolder))
 	salt := s.shell("grep ^encryptionsalt " + s.stack.File())
-	preview := func(text string) (any, error) {
+	use := func(text string) {
 		// The salt goes last in the first document, so that the lines keep their numbers.
 		text = strings.Replace(strings.ReplaceAll(text, stackfiletest.Mirror, os.Getenv(lab.EnvMirror))+"\x00", "\n---\n", "\n\x00---\n", 1)
 		s.put(filepath.Base(s.stack.File()), strings.ReplaceAll(strings.Replace(text, "\x00", salt, 1), "\x00", ""))
-		return s.previewedPlan()
 	}
-	want, err := preview(stackfiletest.Plain)
+	use(stackfiletest.Plain)
+	want, err := s.previewedPlan()
 	s.must(err)
-	same := func(name string, got any, err error) {
+	wantSame := func(name string) {
+		got, err := s.previewedPlan()
 		config, unread := stackfile.Read(s.stack.File())
 		_, invalid := plan.Load(config)
 		if err != nil || unread != nil || invalid != nil || !reflect.DeepEqual(got, want) {
@@ -238,14 +243,14 @@ func TestPreviewReadsStackFilesAsCheckDoes(t *testing.T) {
 		done
 		pulumi config set --path 'site:networks.lan.dns[0]' 192.168.1.18
 		pulumi config set --secret --path site:clusters.prod.secrets.app/db.port 5432`)
-	got, err := s.previewedPlan()
-	same("pulumi config set --path", got, err)
+	wantSame("pulumi config set --path")
 	for name, text := range stackfiletest.Same {
-		got, err := preview(text)
-		same(name, got, err)
+		use(text)
+		wantSame(name)
 	}
 	for _, refusal := range stackfiletest.Refused {
-		_, err := preview(refusal.Text)
+		use(refusal.Text)
+		_, err := s.stack.Run(s.ctx, "pulumi", "preview", "--stack", scenario.Name)
 		s.wantError(err, refusal.Reason)
 	}
 }
@@ -253,7 +258,7 @@ func TestPreviewReadsStackFilesAsCheckDoes(t *testing.T) {
 func TestTheSchemaGivesSDKs(t *testing.T) {
 	needsLab(t)
 	s := newStory(t, newProxmox(t, proxmox.Options{Booter: listeners()}))
-	s.shell(`pulumi package get-schema ` + pluginFolder + ` | go -C "$CHECKOUT/tests/tools/pulumi" run ./gensdk "$PWD/sdk"
+	s.shell(`pulumi package get-schema ` + pluginBinary + ` | go -C "$CHECKOUT/tests/tools/pulumi" run ./gensdk "$PWD/sdk"
 		python3 -m compileall -q sdk/python
 		cd sdk/go && cp "$CHECKOUT"/go.{mod,sum} . && rm -f k3svm/go.mod
 		go mod edit -module example.com/pulumi-k3svm/sdk/go && go build -mod=mod ./...`)

@@ -1,5 +1,5 @@
 # A cluster on Proxmox from Pulumi YAML. In a copy of this folder:
-#   pulumi package add FOLDER_OF_THE_PROVIDER
+#   pulumi package add /path/to/pulumi-resource-k3svm
 #   pulumi config set --secret proxmoxToken
 #   pulumi up
 name: shop

@@ -22,6 +22,10 @@ const MaxSize = 2 << 20
 // pastedSpace finds a non-breaking space in an indent or after a key, as text from a web page has them.
 var pastedSpace = regexp.MustCompile(`(?m)^[ -]*([\w:.]+:)?\x{00a0}`)
 
+var fence = regexp.MustCompile("(?m)^```")
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
 // Read returns a stack file's config values by key.
 func Read(path string) (map[string]string, error) {
 	file, err := os.Open(path)
@@ -47,9 +51,12 @@ func Parse(text []byte) (map[string]string, error) {
 	}
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if at := pastedSpace.FindIndex(text); at != nil {
-		return nil, fmt.Errorf("line %d has a non-breaking space, which YAML takes for a letter.\n  Type an ordinary space there", 1+bytes.Count(text[:at[1]], []byte("\n")))
+		return nil, fmt.Errorf("line %d has a non-breaking space, which YAML takes for a letter.\n  Type an ordinary space there", lineAt(text, at[1]))
 	}
 	stack, err := workspace.LoadProjectStackBytes(nil, &workspace.Project{Name: spec.Namespace}, text, "", encoding.YAML)
+	if at := fence.FindIndex(text); err != nil && at != nil {
+		return nil, fmt.Errorf("line %d is a Markdown fence, which is no part of the file.\n  Remove the lines that start with ```", lineAt(text, at[1]))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w\n  Pulumi can't read this as a stack file. Check the indentation, which takes spaces and no tabs, and quote values that hold a colon", err)
 	}

@@ -39,6 +39,12 @@ func TestWhatWouldBeMisreadIsRefused(t *testing.T) {
 	}
 }
 
+func TestAPastedFenceIsNamed(t *testing.T) {
+	if _, err := load("```yaml\n" + stackfiletest.Plain + "```\n"); err == nil || !strings.HasPrefix(err.Error(), "line 1 is a Markdown fence") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestASecretIsRefusedWhereItWouldBeStoredInTheClear(t *testing.T) {
 	for _, line := range []string{"site:ssh: {secure: v1:abc}", "site:ssh: {user: {secure: v1:abc}}", "site:allowDelete: {secure: v1:abc}"} {
 		if _, err := load(stackfiletest.Plain + "  " + line); err == nil || !strings.Contains(err.Error(), spec.NotSecret) {
