@@ -117,6 +117,17 @@ func TestAGoModuleTakesThisOneFromGit(t *testing.T) {
 	s.checkExample(pve)
 }
 
+// addPackage runs `pulumi package add`, and returns the project's file. The lab's YAML host is too old for the
+// command's last call, which comes after the SDK is made and before the package is noted in that file.
+func (s *story) addPackage() string {
+	s.Helper()
+	if _, err := s.stack.Run(s.ctx, "pulumi", "package", "add", pluginBinary); err != nil {
+		s.wantError(err, "Successfully generated an SDK for the k3svm package", "method Link not implemented")
+		s.shell("echo 'packages: {k3svm: " + pluginFolder + "}' >>Pulumi.yaml")
+	}
+	return s.shell("cat Pulumi.yaml")
+}
+
 func TestAYAMLProgramUsesTheComponent(t *testing.T) {
 	needsLab(t)
 	pve := newProxmox(t, proxmox.Options{})
@@ -134,9 +145,7 @@ func TestAYAMLProgramUsesTheComponent(t *testing.T) {
 	text, err := yaml.Marshal(program)
 	s.must(err)
 	s.asExample(string(text), pve)
-	s.shell("pulumi package add " + pluginBinary)
-	added := s.shell("cat Pulumi.yaml")
-	s.wantText(added, "packages:")
+	added := s.addPackage()
 
 	// A resource that doesn't exist yet can feed a secret field, and no other.
 	withVault := strings.Replace(added, "\nresources:\n", "\nresources:\n    vault: {type: 'pulumi:providers:k3svm'}\n", 1)
@@ -190,12 +199,22 @@ func TestAClusterMovesToTheYAMLProject(t *testing.T) {
 	s.moveToYAML()
 }
 
-func TestAGuestMovesToTheYAMLProject(t *testing.T) {
+func oneGuest(t *testing.T) *story {
+	t.Helper()
 	needsLab(t)
 	s := newStory(t, onProxmox(t))
 	s.set("clusters", nil)
 	s.set("guests.app", block{"address": "192.168.1.50", "image": block{"url": os.Getenv(lab.EnvMirror) + "/images/debian-12-lab-amd64.qcow2"}})
-	s.moveToYAML()
+	return s
+}
+
+func TestAGuestMovesToTheYAMLProject(t *testing.T) { oneGuest(t).moveToYAML() }
+
+func TestTheAutomationExampleBuildsAStack(t *testing.T) {
+	s := oneGuest(t)
+	s.must(s.stack.Save())
+	s.wantText(s.shell(`go -C "$CHECKOUT" build -o "$PWD" ./examples/automation && ./automation `+scenario.Name), "app ansible_host=192.168.1.50")
+	s.destroy()
 }
 
 // previewedPlan returns the plan that the real CLI's preview makes of the stack's file.
