@@ -1,12 +1,11 @@
 package components
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/k3svm/k3svm/internal/pki"
+	"github.com/k3svm/k3svm/internal/openssh"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/resources"
 	"github.com/k3svm/k3svm/internal/secret"
@@ -79,7 +78,7 @@ func (f *foundation) knownHosts(machines []plan.Node) pulumi.StringOutput {
 		var lines strings.Builder
 		for _, m := range machines {
 			if image, _ := f.plan.ImageOf(m); !image.IsInstaller() {
-				fmt.Fprintf(&lines, "%s,%s %s\n", m.Name, m.Address(), pki.HostKey(secret.Text(seed), m.Name).Public())
+				lines.WriteString(openssh.KnownHost(secret.Text(seed), m) + "\n")
 			}
 		}
 		return lines.String()

@@ -16,7 +16,7 @@ func (inv Inventory) File(name string) string {
 
 // Heading is the first line of the inventory file of the stack with that ownership id.
 func Heading(owner string) string {
-	return fmt.Sprintf("# Written by k3svm for stack %s. `pulumi up` undoes any edit.", owner)
+	return fmt.Sprintf("# Written by k3svm for stack %s. Edits are lost.", owner)
 }
 
 // CheckOurs refuses a file's content unless that stack wrote it.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/k3svm/k3svm/internal/addons"
 	"github.com/k3svm/k3svm/internal/download"
+	"github.com/k3svm/k3svm/internal/hypervisor"
 	"github.com/k3svm/k3svm/internal/kube"
 	"github.com/k3svm/k3svm/internal/lifecycle"
 	"github.com/k3svm/k3svm/internal/plan"
@@ -81,7 +82,7 @@ func guestChecks(before, after plan.Plan) (checks []check) {
 		probe := func(ctx context.Context) error { return probeImage(ctx, image, []plan.Node{guest.Node()}) }
 		if image.ISO != "" {
 			probe = func(ctx context.Context) error {
-				iso, err := download.Image(ctx, plan.Image{Source: image.ISO, Checksum: image.Checksum})
+				iso, _, err := hypervisor.Machine{Image: image}.ISO(ctx)
 				if err != nil {
 					return err
 				}

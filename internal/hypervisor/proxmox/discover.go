@@ -2,7 +2,6 @@ package proxmox
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -54,7 +53,7 @@ func (e Explorer) Nodes(ctx context.Context) ([]string, error) {
 func (e Explorer) CheckTrust(ctx context.Context) error {
 	_, err := get[struct{}](ctx, e.d, "/version", nil)
 	if refused, is := errors.AsType[*tls.CertificateVerificationError](err); is {
-		return UntrustedError{strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(refused.UnverifiedCertificates[0].Raw)), " ", ":"), refused.Err}
+		return UntrustedError{fingerprintOf(refused), refused.Err}
 	}
 	return nil
 }

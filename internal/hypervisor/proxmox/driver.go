@@ -116,12 +116,16 @@ func tlsConfig(config *plan.Proxmox) (*tls.Config, error) {
 	return &tls.Config{InsecureSkipVerify: insecure}, nil
 }
 
+// fingerprintOf writes the refused certificate's SHA-256 as Proxmox shows it.
+func fingerprintOf(refused *tls.CertificateVerificationError) string {
+	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(refused.UnverifiedCertificates[0].Raw)), " ", ":")
+}
+
 // explain adds what to do about a certificate or a token that was refused.
 func (d *Driver) explain(err error) (what, fix string) {
 	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		fingerprint := strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(refused.UnverifiedCertificates[0].Raw)), " ", ":")
 		return fmt.Sprintf("the certificate of %s is not trusted: %v.", d.endpoint, refused.Err),
-			fmt.Sprintf("If `pvenode cert info` on the host shows this fingerprint, add this line under %s:\n  fingerprint: %q", d.host.Path().Key("proxmox"), fingerprint)
+			fmt.Sprintf("If `pvenode cert info` on the host shows this fingerprint, add this line under %s:\n  fingerprint: %q", d.host.Path().Key("proxmox"), fingerprintOf(refused))
 	}
 	if failure, ok := pve.AsAPIError(err); ok && failure.StatusCode == http.StatusUnauthorized {
 		return fmt.Sprintf("%s doesn't accept the token %s.", d.endpoint, d.tokenID), "Check its secret, and that it hasn't expired."
