@@ -1,6 +1,6 @@
 MODULES := . tests/standins/k3s tests/standins/command
 # These hold a few lines each around a large import, so they get only the linters that need no analysis of it.
-WRAPPERS := tests/tools/pulumi-resource-kubernetes tests/tools/gateway-api
+WRAPPERS := tests/tools/pulumi tests/tools/pulumi-resource-kubernetes tests/tools/gateway-api
 LAB := $(CURDIR)/bin/lab run
 LAB_TEST := go test -tags lab -count 1 -timeout 40m -exec '$(LAB)'
 # SCENARIOS picks some by name, as in `make e2e SCENARIOS=TestHeal`.
@@ -56,4 +56,5 @@ lint:
 	for module in $(WRAPPERS); do (cd $$module && $$linter run --fast-only) || exit; done
 
 docs:
+	go run ./internal/generate
 	go test ./internal/plan -run TestTheChangesPageIsCurrent -update

@@ -277,7 +277,11 @@ func TestPreviewReadsStackFilesAsCheckDoes(t *testing.T) {
 func TestTheSchemaGivesSDKs(t *testing.T) {
 	needsLab(t)
 	s := newStory(t, newProxmox(t, proxmox.Options{Booter: listeners()}))
-	s.shell(`pulumi package get-schema ` + pluginBinary + ` | go -C "$CHECKOUT/tests/tools/pulumi" run ./gensdk "$PWD/sdk"
+	s.shell(`go -C "$CHECKOUT/tests/tools/pulumi" build -o "$PWD/hosts/" ./gensdk
+		for language in go nodejs python; do
+			ln hosts/gensdk hosts/pulumi-language-$language
+			PATH=$PWD/hosts:$PATH pulumi package gen-sdk ` + pluginBinary + ` --language $language --out sdk
+		done
 		python3 -m compileall -q sdk/python
 		cd sdk/go && cp "$CHECKOUT"/go.{mod,sum} . && rm -f k3svm/go.mod
 		go mod edit -module example.com/pulumi-k3svm/sdk/go && go build -mod=mod ./...`)

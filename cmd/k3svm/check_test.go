@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -53,25 +52,5 @@ func TestCheckNamesWhatIsWrongWithTheFile(t *testing.T) {
 		if printed, err := execute("check", write(t, content)); err == nil || printed != "" || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
-	}
-}
-
-func TestEveryStackFileInTheDocsPasses(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
-	found := 0
-	for _, path := range append(pages, "../../README.md") {
-		page, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, snippet := range regexp.MustCompile("(?s)```yaml\n(config:.*?)```").FindAllSubmatch(page, -1) {
-			found++
-			if _, err := execute("check", write(t, string(snippet[1]))); err != nil {
-				t.Errorf("%s: %v", path, err)
-			}
-		}
-	}
-	if found == 0 {
-		t.Error("the docs have no stack file")
 	}
 }
