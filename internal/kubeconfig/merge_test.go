@@ -30,8 +30,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func entry(name string, ca, key secret.Text) Entry {
-	return must(Read(k3s.Kubeconfig("prod", netip.MustParseAddr("192.0.2.10"), pki.Admin{CA: ca, Certificate: "certificate", Key: key}), name))
+func entry(name string, key secret.Text) Entry {
+	return must(Read(k3s.Kubeconfig("prod", netip.MustParseAddr("192.0.2.10"), pki.Admin{CA: "ca", Certificate: "certificate", Key: key}), name))
 }
 
 func file(t *testing.T, content string) string {
@@ -56,7 +56,7 @@ func merged(t *testing.T, m Merge, e Entry) *api.Config {
 
 func TestOtherContextsStayAsTheyAre(t *testing.T) {
 	path := file(t, theirs)
-	config := merged(t, Merge{File: path}, entry("", "ca", "key"))
+	config := merged(t, Merge{File: path}, entry("", "key"))
 	if config.CurrentContext != "work" || config.Clusters["work"].CertificateAuthority != "certs/ca.pem" || config.AuthInfos["me"].Exec.Command != "login" ||
 		config.Contexts["work"].Namespace != "team" || config.Clusters["prod"].Server != "https://192.0.2.10:6443" {
 		t.Errorf("got %s", must(os.ReadFile(path)))
@@ -66,7 +66,7 @@ func TestOtherContextsStayAsTheyAre(t *testing.T) {
 	if err := clientcmd.WriteToFile(*config, path); err != nil {
 		t.Fatal(err)
 	}
-	config = merged(t, Merge{File: path, Use: true}, entry("", "ca", "renewed"))
+	config = merged(t, Merge{File: path, Use: true}, entry("", "renewed"))
 	if config.CurrentContext != "prod" || config.Contexts["prod"].Namespace != "mine" || string(config.AuthInfos["prod-admin"].ClientKeyData) != "renewed" {
 		t.Errorf("after a renewal: %s", must(os.ReadFile(path)))
 	}
@@ -79,13 +79,13 @@ func TestAnotherClusterKeepsItsName(t *testing.T) {
 		"users: [{name: prod-admin, user: {token: t}}]",
 	} {
 		path := file(t, content)
-		if _, _, err := (Merge{File: path}).Apply(entry("", "ca", "key")); err == nil || !strings.Contains(err.Error(), "--name") || string(must(os.ReadFile(path))) != content {
+		if _, _, err := (Merge{File: path}).Apply(entry("", "key")); err == nil || !strings.Contains(err.Error(), "--name") || string(must(os.ReadFile(path))) != content {
 			t.Errorf("%s: got %v", content, err)
 		}
-		if config := merged(t, Merge{File: path}, entry("home", "ca", "key")); config.Contexts["home"].AuthInfo != "home-admin" {
+		if config := merged(t, Merge{File: path}, entry("home", "key")); config.Contexts["home"].AuthInfo != "home-admin" {
 			t.Errorf("under another name: %v", config.Contexts)
 		}
-		config := merged(t, Merge{File: path, Replace: true}, entry("", "ca", "key"))
+		config := merged(t, Merge{File: path, Replace: true}, entry("", "key"))
 		if config.Clusters["prod"].InsecureSkipTLSVerify || config.AuthInfos["prod-admin"].Token != "" || config.Contexts["prod"].Cluster != "prod" {
 			t.Errorf("replaced: %s", must(os.ReadFile(path)))
 		}
@@ -94,11 +94,11 @@ func TestAnotherClusterKeepsItsName(t *testing.T) {
 
 func TestAnEntryStaysInItsFileOfSeveral(t *testing.T) {
 	first, second := file(t, theirs), filepath.Join(t.TempDir(), "new", "config")
-	if config := merged(t, Merge{File: second}, entry("", "ca", "key")); config.CurrentContext != "prod" {
+	if config := merged(t, Merge{File: second}, entry("", "key")); config.CurrentContext != "prod" {
 		t.Errorf("a new file's context is %q", config.CurrentContext)
 	}
 	t.Setenv("KUBECONFIG", first+":"+second)
-	config := merged(t, Merge{}, entry("", "ca", "renewed"))
+	config := merged(t, Merge{}, entry("", "renewed"))
 	if string(config.AuthInfos["prod-admin"].ClientKeyData) != "renewed" || len(config.Contexts) != 1 || string(must(os.ReadFile(first))) != theirs {
 		t.Errorf("got %s\nand %s", must(os.ReadFile(first)), must(os.ReadFile(second)))
 	}

@@ -147,7 +147,8 @@ func newProxmox(t *testing.T) *sim.Simulator {
 		Nodes:  []sim.Node{{Name: "one"}, {Name: "two", Bridges: []sim.Bridge{{Name: "vmbr1"}, {Name: "vmbr2"}}}},
 		Storages: []sim.Storage{
 			{Name: "files", Type: "dir", Content: []string{"iso", "import"}},
-			{Name: "fast", Type: "zfspool", Content: []string{"images"}}, {Name: "slow", Type: "lvmthin", Content: []string{"images"}},
+			{Name: "fast", Type: "zfspool", Content: []string{"images"}},
+			{Name: "slow", Type: "lvmthin", Content: []string{"images"}},
 		},
 	})
 	must(t, err)

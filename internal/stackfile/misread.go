@@ -20,7 +20,7 @@ func misread(text []byte) spec.Problems {
 	documents := yaml.NewDecoder(bytes.NewReader(text))
 	var first yaml.Node
 	if documents.Decode(&first) != nil {
-		return nil
+		return nil //nolint:nilerr // Pulumi's own loader says what is wrong with such a file.
 	}
 	for next := new(yaml.Node); documents.Decode(next) == nil; next = new(yaml.Node) {
 		if len(entries(next)) > 0 {

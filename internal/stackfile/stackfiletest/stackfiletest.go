@@ -40,8 +40,9 @@ const Plain = `config:
           commands: [{run: uptime}]
 `
 
-// edited applies pairs of old and new text, each to the first place that has it.
-func edited(text string, edits ...string) string {
+// edited applies pairs of old and new text to Plain, each to the first place that has it.
+func edited(edits ...string) string {
+	text := Plain
 	for i := 0; i < len(edits); i += 2 {
 		if !strings.Contains(text, edits[i]) {
 			panic("the stack file has no " + edits[i])
@@ -57,12 +58,12 @@ var Same = map[string]string{
 	"anchors and merge keys": "---\nx-size: &size {cpus: 2, memory: &memory 6GiB}\n" + edited(Plain,
 		"        cpus: 3\n        memory: 6GiB", "        <<: *size\n        cpus: &cpus 03",
 		"          cpus: 3\n          memory: 6GiB", "          cpus: *cpus\n          memory: *memory") + "---\n",
-	"quotes": edited(Plain, "count: 1", `count: "1"`, "cpus: 3", "cpus: ' 3'", "protect: false", `protect: "False"`,
+	"quotes": edited("count: 1", `count: "1"`, "cpus: 3", "cpus: ' 3'", "protect: false", `protect: "False"`,
 		"insecure: true", "insecure: yes", `"5432"`, "5432"),
-	"spellings":          edited(Plain, "v1.36.5", "1.36.5", "1.20.0", "v1.20.0", ".53-", ".53 - ", ".41", ".41/24", "6GiB", "6 GB", "cpus: 3", "cpus: 3.0"),
-	"single values":      edited(Plain, "[192.168.1.18]", "192.168.1.18", "[192.168.1.45]", "192.168.1.45", "[{run: uptime}]", "uptime"),
+	"spellings":          edited("v1.36.5", "1.36.5", "1.20.0", "v1.20.0", ".53-", ".53 - ", ".41", ".41/24", "6GiB", "6 GB", "cpus: 3", "cpus: 3.0"),
+	"single values":      edited("[192.168.1.18]", "192.168.1.18", "[192.168.1.45]", "192.168.1.45", "[{run: uptime}]", "uptime"),
 	"no namespace":       strings.ReplaceAll(Plain, "site:", "") + "  kubernetes:context: other\n",
-	"keys with no value": edited(Plain, "count: 1", "count: 1\n        disks:\n        tags: ~\n        osDisk: ''") + "  site:guests:\n",
+	"keys with no value": edited("count: 1", "count: 1\n        disks:\n        tags: ~\n        osDisk: ''") + "  site:guests:\n",
 }
 
 // Refusal is a file that is refused, and a part of the reason.
@@ -70,13 +71,13 @@ type Refusal struct{ Text, Reason string }
 
 // Refused has files that Pulumi can load, and that would be misread.
 var Refused = map[string]Refusal{
-	"a number for text":     {edited(Plain, `"1.10"`, "1.10"), `labels.release: YAML would turn 1.10 into 1.1.`},
-	"a date for text":       {edited(Plain, "count: 1", "count: 1\n        description: 2026-03-01"), `Write "2026-03-01", with the quotes.`},
-	"a number for a secret": {edited(Plain, `"5432"`, "00123"), "app/db.port: YAML would take this for a number"},
-	"a merged octal number": {"x-vlan: &vlan {vlan: 010}\n" + edited(Plain, "bridge:", "<<: *vlan\n      bridge:"), "lan.vlan: YAML takes 010 for an octal number"},
+	"a number for text":     {edited(`"1.10"`, "1.10"), `labels.release: YAML would turn 1.10 into 1.1.`},
+	"a date for text":       {edited("count: 1", "count: 1\n        description: 2026-03-01"), `Write "2026-03-01", with the quotes.`},
+	"a number for a secret": {edited(`"5432"`, "00123"), "app/db.port: YAML would take this for a number"},
+	"a merged octal number": {"x-vlan: &vlan {vlan: 010}\n" + edited("bridge:", "<<: *vlan\n      bridge:"), "lan.vlan: YAML takes 010 for an octal number"},
 	"a key outside config":  {Plain + "site:guests: {}\n", "site:guests: this key is outside `config:`"},
 	"a key in both forms":   {Plain + "  protect: true\n", "site:protect: this is also set as protect"},
 	"a second document":     {Plain + "---\nconfig: {}\n", "a second YAML document starts here"},
 	"a path without --path": {Plain + "  site:ssh.user: me\n", "Indent user below ssh"},
-	"a non-breaking space":  {edited(Plain, "        cpus", "        \u00a0cpus"), "line 23 has a non-breaking space"},
+	"a non-breaking space":  {edited("        cpus", "        \u00a0cpus"), "line 23 has a non-breaking space"},
 }
