@@ -55,7 +55,7 @@ func edited(edits ...string) string {
 // Same has files that mean what Plain means.
 var Same = map[string]string{
 	"Windows": "\ufeff" + strings.ReplaceAll(Plain, "\n", "\r\n"),
-	"anchors and merge keys": "---\nx-size: &size {cpus: 2, memory: &memory 6GiB}\n" + edited(Plain,
+	"anchors and merge keys": "---\nx-size: &size {cpus: 2, memory: &memory 6GiB}\n" + edited(
 		"        cpus: 3\n        memory: 6GiB", "        <<: *size\n        cpus: &cpus 03",
 		"          cpus: 3\n          memory: 6GiB", "          cpus: *cpus\n          memory: *memory") + "---\n",
 	"quotes": edited("count: 1", `count: "1"`, "cpus: 3", "cpus: ' 3'", "protect: false", `protect: "False"`,
