@@ -75,7 +75,7 @@ func (r *run) reviewPlan(ctx context.Context, change protocol.Change[resources.P
 		for i, restart := range transition.Restarts {
 			lines[i] = "  " + restart.String()
 		}
-		progress.Note(ctx, "These nodes will restart, each in its turn:\n%s", strings.Join(lines, "\n"))
+		progress.Note(ctx, "These machines will restart, a cluster's nodes each in its turn:\n%s", strings.Join(lines, "\n"))
 	}
 	return refusal(problems)
 }
