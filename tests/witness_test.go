@@ -51,7 +51,7 @@ func (s *story) watch() *witness {
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(s.clients.Kubeconfig))
 	s.must(err)
 	// Over HTTP/1.1 a timeout closes the connection, so one to a server that has gone is not used again.
-	config.Timeout, config.QPS, config.NextProtos = 3*time.Second, -1, []string{"http/1.1"}
+	config.Timeout, config.QPS, config.NextProtos = longestAbsence, -1, []string{"http/1.1"}
 	w := &witness{s: s, run: strings.ToLower(rand.Text()[:6]), config: config, clusterID: s.etcd(s.clients.Servers[0]).ClusterID, files: map[string]map[string]string{}}
 	for _, node := range s.clients.NodeNames {
 		w.files[node] = map[string]string{}
@@ -80,23 +80,38 @@ func (w *witness) find(format string, args ...any) {
 	}
 }
 
+// write sends one record after the other. One that is slow to be answered doesn't hold back the next, which may find
+// another server, and is not given up: under emulation a new connection alone can take seconds.
 func (w *witness) write(ctx context.Context) {
+	const patience = 3 * time.Second
 	api := kubernetes.NewForConfigOrDie(w.config)
 	last := time.Now()
+	var writes sync.WaitGroup
+	defer writes.Wait()
 	for number := 0; ctx.Err() == nil; number++ {
-		record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("record-%s-%d", w.run, number), Labels: map[string]string{"witness": w.run}}}
-		_, err := api.CoreV1().ConfigMaps("default").Create(ctx, record, metav1.CreateOptions{})
-		// These lines fall between Pulumi's, and so show what an absence goes with.
-		if away := time.Since(last); err != nil && away > longestAbsence/3 {
-			w.s.Logf("witness: no write for %.0f s: %v", away.Seconds(), err)
-		}
-		w.mu.Lock()
-		w.longestAway = max(w.longestAway, time.Since(last))
-		if err == nil {
+		answered := make(chan struct{})
+		writes.Go(func() {
+			defer close(answered)
+			record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("record-%s-%d", w.run, number), Labels: map[string]string{"witness": w.run}}}
+			_, err := api.CoreV1().ConfigMaps("default").Create(ctx, record, metav1.CreateOptions{})
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			away := time.Since(last)
+			w.longestAway = max(w.longestAway, away)
+			if err != nil {
+				return
+			}
 			w.acknowledged, last = append(w.acknowledged, record.Name), time.Now()
+			// This falls between Pulumi's lines, and so shows what an absence goes with.
+			if away > longestAbsence/3 {
+				w.s.Logf("witness: the first write for %.0f s", away.Seconds())
+			}
+		})
+		select {
+		case <-answered:
+			time.Sleep(400 * time.Millisecond)
+		case <-time.After(patience):
 		}
-		w.mu.Unlock()
-		time.Sleep(400 * time.Millisecond)
 	}
 }
 
