@@ -1,6 +1,10 @@
 name: site
 description: Highly available k3s clusters with Cilium, on libvirt or Proxmox
-runtime: go
+runtime:
+  name: go
+  options:
+    # Keeping the program saves linking it at every run.
+    buildTarget: bin/site
 plugins:
   providers:
     # Pulumi runs the binary that `make build` leaves in this folder, or else builds it from source.

@@ -7,6 +7,8 @@
 dir=$repo/.local
 export PULUMI_BACKEND_URL=file://$dir PULUMI_CONFIG_PASSPHRASE_FILE=$dir/passphrase PULUMI_SKIP_UPDATE_CHECK=true
 unset PULUMI_CONFIG_PASSPHRASE
+# The Go host that tool.sh builds ignores the project's buildTarget, and would link the program at every run.
+have pulumi || export PULUMI_GO_USE_RUN=true
 
 is_built() { grep -qs k3svm:index:Plan "$dir/.pulumi/stacks/site/dev.json"; }
 

@@ -73,6 +73,10 @@ func (p plan) environment() []string {
 		"GOTOOLCHAIN=local",
 		"PULUMI_HOME="+p.path("home/.pulumi"),
 		"PULUMI_SKIP_UPDATE_CHECK=true",
+		// The lab's old Go host takes one of the SDK's modules for a plugin, and Pulumi would try for 2 s to download it.
+		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
+		// That host also ignores the project's buildTarget. `go run` keeps the linked program just as well.
+		"PULUMI_GO_USE_RUN=true",
 		"SSL_CERT_FILE="+p.path(caFile),
 		EnvDir+"="+p.Scratch,
 		EnvMirror+"=https://"+mirrorAddress,
