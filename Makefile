@@ -48,6 +48,8 @@ lab: build
 	go build -o bin/ ./tests/lab/cmd/lab
 	bin/lab prepare
 
+# The linter's cache knows files by content and remembers their paths, so one that checkouts share reports another's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
 	scripts/lab-packages.sh
 	{ git ls-files '*.sh'; git grep -l '^.!/.*sh$$'; } | sort -u | xargs shellcheck -x
