@@ -49,9 +49,7 @@ func created(id int) object { return success(http.StatusCreated, "id", strconv.I
 // ServeHTTP lets a test serve the stand-in at an address of its own too. Without TLS it refuses all, as the real one does.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.locked()()
-	if s.down {
-		panic(http.ErrAbortHandler)
-	}
+	s.AbortIfDown()
 	path := strings.Split(strings.Trim(r.URL.Path, "/"), "/")
 	if len(path) < 3 || path[0] != "api" {
 		http.NotFound(w, r)
@@ -80,10 +78,7 @@ func (s *Server) answer(r *http.Request, app string, path []string) object {
 	}
 	answer := s.route(r.Method, path, given.withoutHTML())
 	if r.Method != http.MethodGet {
-		if s.writes++; s.writes == s.lastWrite {
-			s.down = true
-			panic(http.ErrAbortHandler)
-		}
+		s.CountWrite()
 	}
 	return answer
 }

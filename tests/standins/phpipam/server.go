@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/k3svm/k3svm/tests/standins/outage"
 )
 
 // The apps and credentials that a server has.
@@ -57,18 +59,18 @@ type Address struct {
 
 // Server is a running stand-in. It is stopped when the test ends.
 type Server struct {
+	outage.Switch
 	// URL and CAFile are the values for endpoint and caFile.
 	URL, CAFile string
 
-	mu                             sync.Mutex
-	dialect                        Dialect
-	code, session                  string
-	sections                       []string
-	subnets                        []Subnet
-	addresses                      []Address
-	down                           bool
-	lastID, logins, failedLogins   int
-	writes, lastWrite, sessionsRun int
+	mu                           sync.Mutex
+	dialect                      Dialect
+	code, session                string
+	sections                     []string
+	subnets                      []Subnet
+	addresses                    []Address
+	lastID, logins, failedLogins int
+	sessionsRun                  int
 }
 
 // Start serves HTTPS on a free port of loopback.
@@ -106,24 +108,6 @@ func (s *Server) SetToken(code string) {
 func (s *Server) EndSession() {
 	defer s.locked()()
 	s.session = ""
-}
-
-// SetDown makes the server drop every connection, or answer again.
-func (s *Server) SetDown(down bool) {
-	defer s.locked()()
-	s.down, s.lastWrite = down, 0
-}
-
-// DownAfter makes the server carry out n more writes, and go down before it answers the last.
-func (s *Server) DownAfter(n int) {
-	defer s.locked()()
-	s.lastWrite = s.writes + n
-}
-
-// Writes counts the calls that asked for a change.
-func (s *Server) Writes() int {
-	defer s.locked()()
-	return s.writes
 }
 
 // Logins counts the attempts to log in.

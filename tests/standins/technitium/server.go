@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/k3svm/k3svm/tests/standins/outage"
 )
 
 // Record is a record as a test sees it. Name is the full name.
@@ -28,16 +30,13 @@ type zone struct {
 
 // Server is a running stand-in. It is stopped when the test ends.
 type Server struct {
+	outage.Switch
 	// URL is the value for endpoint.
 	URL string
 
-	mu     sync.Mutex
-	token  string
-	zones  map[string]*zone
-	down   bool
-	writes int
-	// lastWrite is the count of writes at which the server goes down, or 0.
-	lastWrite int
+	mu    sync.Mutex
+	token string
+	zones map[string]*zone
 }
 
 // Token is the API token that a new server accepts.
@@ -61,24 +60,6 @@ func (s *Server) locked() (unlock func()) {
 func (s *Server) SetToken(token string) {
 	defer s.locked()()
 	s.token = token
-}
-
-// SetDown makes the server drop every connection, or answer again.
-func (s *Server) SetDown(down bool) {
-	defer s.locked()()
-	s.down, s.lastWrite = down, 0
-}
-
-// DownAfter makes the server carry out n more writes, and go down before it answers the last.
-func (s *Server) DownAfter(n int) {
-	defer s.locked()()
-	s.lastWrite = s.writes + n
-}
-
-// Writes counts the calls that asked for a change.
-func (s *Server) Writes() int {
-	defer s.locked()()
-	return s.writes
 }
 
 // AddZone makes a zone by hand, of a type such as Primary, Forwarder or Secondary.
@@ -165,9 +146,7 @@ type object = map[string]any
 // ServeHTTP lets a test serve the stand-in at an address of its own too, or with TLS.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.locked()()
-	if s.down {
-		panic(http.ErrAbortHandler)
-	}
+	s.AbortIfDown()
 	path := strings.TrimPrefix(r.URL.Path, "/api/zones/")
 	call, known := calls[path]
 	if !known || r.ParseForm() != nil {
@@ -181,10 +160,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			answer = object{"status": "error", "errorMessage": err.Error()}
 		}
 		if path != "list" && path != "records/get" {
-			if s.writes++; s.writes == s.lastWrite {
-				s.down = true
-				panic(http.ErrAbortHandler)
-			}
+			s.CountWrite()
 		}
 	}
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
