@@ -24,9 +24,13 @@ func (f *foundation) ansible(r *registrar, name string, done []pulumi.Resource, 
 		args := resources.InventoryArgs{Path: path, Content: inventory.Of(f.plan).File(path)}
 		done = []pulumi.Resource{register[plain](r, resources.Inventory, name, args, f.ownership(), dependsOn(done...))}
 	}
+	if len(f.plan.Ansible.Playbooks) == 0 {
+		return
+	}
+	hosts, knownHosts := inventory.Reachable(f.plan), f.knownHosts(f.plan.Machines())
 	for _, playbook := range f.plan.Ansible.Playbooks {
-		script := pulumi.All(f.knownHosts(f.plan.Machines()), f.keys.PrivateKey).ApplyT(func(keys []any) string {
-			return string(inventory.Play(f.plan, localpath.Expand(playbook), keys[0].(string), secret.Text(keys[1].(string))))
+		script := pulumi.All(knownHosts, f.keys.PrivateKey).ApplyT(func(keys []any) string {
+			return string(inventory.Play(localpath.Expand(playbook), hosts, keys[0].(string), secret.Text(keys[1].(string))))
 		}).(pulumi.StringOutput)
 		played, err := local.NewCommand(r.ctx, name+"."+strings.ReplaceAll(playbook, ":", "_"), &local.CommandArgs{
 			Create: pulumi.String(inventory.PlayInterpreter), Stdin: script, AddPreviousOutputInEnv: pulumi.Bool(false),

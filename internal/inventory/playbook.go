@@ -17,10 +17,15 @@ const PlayInterpreter = "bash -s"
 //go:embed playbook.sh
 var playScript string
 
-// Play runs a playbook on this computer, with the stack's own key, against the machines that it can log in to.
-func Play(p plan.Plan, playbook, knownHosts string, privateKey secret.Text) secret.Text {
+// Reachable is the inventory for Play: the machines that the stack's own key logs in to.
+func Reachable(p plan.Plan) string {
 	p.SSH.PrivateKeyPath, p.Guests = "", maps.Clone(p.Guests)
 	maps.DeleteFunc(p.Guests, func(_ string, g plan.Guest) bool { return g.Image.IsInstaller() })
-	call := shellescape.QuoteCommand([]string{"play", playbook, Of(p).YAML(), knownHosts, string(privateKey)})
+	return Of(p).YAML()
+}
+
+// Play runs a playbook on this computer.
+func Play(playbook, inventory, knownHosts string, privateKey secret.Text) secret.Text {
+	call := shellescape.QuoteCommand([]string{"play", playbook, inventory, knownHosts, string(privateKey)})
 	return secret.Text(fmt.Sprintf("set -euo pipefail\n%s%s </dev/null\n", playScript, call))
 }
