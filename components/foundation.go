@@ -27,7 +27,7 @@ type foundation struct {
 func newFoundation(r *registrar, name string, read resolved, options SiteOptions) *foundation {
 	p := read.plan
 	// The provider keeps what one plan's resources share in a run, so each plan has its own.
-	r.provider = register[pulumi.ProviderResourceState](r, resources.Provider, name, resources.Config{Protect: p.Protect, DeclaredIDs: p.DeclaredIDs()}, nil)
+	r.provider = register[pulumi.ProviderResourceState](r, resources.Provider, name, resources.Config{Protect: p.Protect, DeclaredIDs: p.DeclaredIDs}, nil)
 	planned := register[plain](r, resources.Plan, name, resources.PlanArgs{Plan: p}, nil, deleteFirst, pulumi.Protect(p.Protect), dependsOn(read.sources...))
 	f := &foundation{resolved: read, options: options, provider: r.provider, owner: planned.ID().ToStringOutput(), networks: map[string]pulumi.Resource{}}
 	f.keys = register[keysResource](r, resources.Keys, name, resources.KeysArgs{}, f.ownership(), deleteFirst)
@@ -57,7 +57,7 @@ func standAlone(ctx *pulumi.Context, token, name string, component pulumi.Resour
 func (f *foundation) ownership() pulumi.Map { return pulumi.Map{"owner": f.owner} }
 
 func (f *foundation) hosted(hypervisor string) resources.Hosted {
-	return resources.Hosted{Host: f.plan.Hypervisors[hypervisor].WithDeclaredIDs(nil)}
+	return resources.Hosted{Host: f.plan.Hypervisors[hypervisor]}
 }
 
 func (f *foundation) login() (resources.Login, pulumi.Map) {

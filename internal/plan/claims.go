@@ -84,7 +84,7 @@ type vmIDClaim struct {
 	absent     bool
 }
 
-// checkVMIDs finds duplicates behind one endpoint, and tells every Proxmox host which ids are declared.
+// checkVMIDs finds duplicates behind one endpoint, and notes which ids are declared.
 // Hosts with different endpoints may still be one Proxmox cluster; that is for the preflight to find.
 func (r *resolver) checkVMIDs() {
 	type scopedID struct {
@@ -110,11 +110,7 @@ func (r *resolver) checkVMIDs() {
 		}
 		holders[key] = claim
 	}
-	for _, h := range r.plan.Hypervisors {
-		if h.Proxmox != nil {
-			h.Proxmox.DeclaredIDs = declared
-		}
-	}
+	r.plan.DeclaredIDs = declared
 }
 
 // Claims lists the addresses that the plan's machines and clusters hold.

@@ -28,6 +28,8 @@ type Plan struct {
 	Protect        bool                  `json:"protect"`
 	AllowDelete    []string              `json:"allowDelete"`
 	Timeouts       Timeouts              `json:"timeouts"`
+	// DeclaredIDs are the VM ids that the stack gives out itself. A free id is never one of them.
+	DeclaredIDs []IDRange `json:"declaredIds"`
 }
 
 // ClusterList returns the clusters by name.
@@ -66,25 +68,6 @@ func (h Hypervisor) Connection() string {
 	return h.Proxmox.Endpoint + " " + h.Proxmox.Node
 }
 
-// WithDeclaredIDs returns a copy of the hypervisor that knows those ids as the stack's own.
-func (h Hypervisor) WithDeclaredIDs(ids []IDRange) Hypervisor {
-	if h.Proxmox != nil {
-		h.Proxmox = new(*h.Proxmox)
-		h.Proxmox.DeclaredIDs = ids
-	}
-	return h
-}
-
-// DeclaredIDs returns the VM ids that the stack gives out itself.
-func (p Plan) DeclaredIDs() []IDRange {
-	for _, h := range p.Hypervisors {
-		if h.Proxmox != nil {
-			return h.Proxmox.DeclaredIDs
-		}
-	}
-	return nil
-}
-
 // AwaitsToken reports whether this is a preview in which another resource has yet to make the token.
 func (h Hypervisor) AwaitsToken() bool { return h.Proxmox != nil && !h.Proxmox.Token.IsSet() }
 
@@ -104,8 +87,6 @@ type Proxmox struct {
 	Insecure     *bool           `json:"insecure"`
 	ImageStorage string          `json:"imageStorage"`
 	Pool         string          `json:"pool"`
-	// DeclaredIDs are the VM ids that the stack gives out itself. A free id is never one of them.
-	DeclaredIDs []IDRange `json:"declaredIds"`
 }
 
 // IDRange is a run of VM ids, both ends included.

@@ -170,7 +170,7 @@ func TestNodesOverrideTheirPool(t *testing.T) {
 		"prod-cp-1 local 200 local-lvm 6GiB 0GiB map[]", "prod-cp-2 other 201 tank 6GiB 0GiB map[]", "prod-cp-3 local 202 local-lvm 6GiB 0GiB map[]",
 		"prod-big-2 other 300 tank 16GiB 1TiB map[a:b c:d]",
 	}
-	if ids := p.Hypervisors["local"].Proxmox.DeclaredIDs; !slices.Equal(got, want) || fmt.Sprint(ids) != "[{200 202} {300 300}]" {
+	if ids := p.DeclaredIDs; !slices.Equal(got, want) || fmt.Sprint(ids) != "[{200 202} {300 300}]" {
 		t.Errorf("the declared ids are %v, and the nodes\n%s", ids, strings.Join(got, "\n"))
 	}
 }

@@ -78,7 +78,7 @@ func needsOf(before, after plan.Plan) map[string]hypervisor.Needs {
 		need := hypervisor.Need{Machine: hypervisor.MachineOf(after, node), Path: node.Path(), ImagePath: imagePath}
 		if old, existed := existing[node.Name]; existed {
 			need.Before = new(hypervisor.MachineOf(before, old))
-			if reflect.DeepEqual(*need.Before, need.Machine) && reflect.DeepEqual(before.Hypervisors[node.Hypervisor].WithDeclaredIDs(nil), after.Hypervisors[node.Hypervisor].WithDeclaredIDs(nil)) {
+			if reflect.DeepEqual(*need.Before, need.Machine) && reflect.DeepEqual(before.Hypervisors[node.Hypervisor], after.Hypervisors[node.Hypervisor]) {
 				continue
 			}
 		}

@@ -110,7 +110,7 @@ func (r *run) driver(owner string, host plan.Hypervisor) (hypervisor.Driver, err
 	if err != nil {
 		return nil, err
 	}
-	return r.drivers.For(host.WithDeclaredIDs(config.DeclaredIDs), owner)
+	return r.drivers.For(host, owner, config.DeclaredIDs...)
 }
 
 // on runs work with the resource's hypervisor.

@@ -16,9 +16,10 @@ type Cache struct {
 	drivers once.Results[string, hypervisor.Driver]
 }
 
-// For returns the driver of a hypervisor for the stack with that ownership id.
-func (c *Cache) For(host plan.Hypervisor, owner string) (hypervisor.Driver, error) {
-	key, err := json.Marshal(host)
+// For returns the driver of a hypervisor for the stack with that ownership id. One that makes machines
+// needs the VM ids that the stack declares, so that it picks none of them as a free one.
+func (c *Cache) For(host plan.Hypervisor, owner string, declared ...plan.IDRange) (hypervisor.Driver, error) {
+	key, err := json.Marshal([]any{host, declared})
 	if err != nil {
 		return nil, err
 	}
@@ -26,6 +27,6 @@ func (c *Cache) For(host plan.Hypervisor, owner string) (hypervisor.Driver, erro
 		if host.Libvirt != nil {
 			return libvirt.New(host, owner), nil
 		}
-		return proxmox.New(host, owner)
+		return proxmox.New(host, owner, declared...)
 	})
 }

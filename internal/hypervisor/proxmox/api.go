@@ -138,6 +138,7 @@ func (d *Driver) do(ctx context.Context, doing string, work func() error) error 
 
 // send makes one write, and waits for its task if it starts one.
 func (d *Driver) send(ctx context.Context, method, path string, body params) error {
+	defer d.noteWrite()
 	limited, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	var answer string

@@ -39,6 +39,8 @@ const parallelWrites = 4
 type Driver struct {
 	host  plan.Hypervisor
 	owner string
+	// declared are the ids that the stack gives out itself.
+	declared []plan.IDRange
 	// node is where new machines go. One that was migrated is found wherever it is.
 	node     string
 	endpoint string
@@ -51,7 +53,7 @@ type Driver struct {
 var tokenPattern = regexp.MustCompile(`^([^\s@!=]+(?:@[^\s!=]+)+![A-Za-z][\w.-]*)=[!-~]+$`)
 
 // New reads the credentials. Its error is a spec.Problems.
-func New(host plan.Hypervisor, owner string) (hypervisor.Driver, error) {
+func New(host plan.Hypervisor, owner string, declared ...plan.IDRange) (hypervisor.Driver, error) {
 	var problems spec.Problems
 	at, config := host.Path().Key("proxmox"), host.Proxmox
 
@@ -85,7 +87,7 @@ func New(host plan.Hypervisor, owner string) (hypervisor.Driver, error) {
 		MaxConnsPerHost: 16, MaxIdleConnsPerHost: 16, IdleConnTimeout: 3 * time.Second,
 	}
 	return &Driver{
-		host: host, owner: owner, node: config.Node, endpoint: endpoint, tokenID: parts[1],
+		host: host, owner: owner, declared: declared, node: config.Node, endpoint: endpoint, tokenID: parts[1],
 		client:   pve.NewClient(endpoint, pve.WithHTTPClient(&http.Client{Transport: transport}), pve.WithAPIToken(parts[1], token[len(parts[1])+1:])),
 		writes:   make(chan struct{}, parallelWrites),
 		registry: registryFor(endpoint, owner),

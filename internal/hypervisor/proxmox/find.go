@@ -3,17 +3,14 @@ package proxmox
 import (
 	"context"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	pve "github.com/luthermonson/go-proxmox"
 
 	"github.com/k3svm/k3svm/internal/hypervisor"
-	"github.com/k3svm/k3svm/internal/once"
 )
 
 // mark is the last line of the description of each VM and container that we make. It names the guest's own id,
@@ -86,58 +83,6 @@ type vm struct {
 
 func (v *vm) get(key string) string { return string(v.config[key]) }
 
-// registry is what this process has learnt about the VMs behind one endpoint.
-type registry struct {
-	mu     sync.Mutex
-	places map[string]place
-	// marks has an entry for each VM whose config was read. That of a VM which isn't ours is empty.
-	marks map[int]mark
-	// locks orders the work on base images and on the VM that owns the data disks.
-	locks once.Locks[string]
-	// imports counts the machines that are being made from each image.
-	imports map[string]int
-	// downloaded holds the container templates that are ours, whether or not a mark says so yet. The images lock guards it.
-	downloaded map[string]bool
-}
-
-var registries once.Results[[2]string, *registry]
-
-func registryFor(endpoint, owner string) *registry {
-	r, _ := registries.Get([2]string{endpoint, owner}, func() (*registry, error) {
-		return &registry{places: map[string]place{}, marks: map[int]mark{}, imports: map[string]int{}, downloaded: map[string]bool{}}, nil
-	})
-	return r
-}
-
-func (r *registry) known(name string) (place, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	at, isKnown := r.places[name]
-	return at, isKnown
-}
-
-func (r *registry) remember(at place, m mark) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.marks[at.id] = m; m.machine != "" {
-		r.places[m.machine] = at
-	}
-}
-
-func (r *registry) markOf(id int) (mark, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	m, isRead := r.marks[id]
-	return m, isRead
-}
-
-func (r *registry) forget(id int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.places, func(_ string, at place) bool { return at.id == id })
-	delete(r.marks, id)
-}
-
 // listed is a guest as /cluster/resources has it. Name and tags lag by some seconds, and are missing while its node is down.
 type listed struct {
 	VMID                         int
@@ -153,7 +98,9 @@ func (l listed) mayBeOurs() bool {
 }
 
 func (d *Driver) guests(ctx context.Context) ([]listed, error) {
-	return get[[]listed](ctx, d, "/cluster/resources", params{"type": "vm"})
+	guests, err := get[[]listed](ctx, d, "/cluster/resources", params{"type": "vm"})
+	d.noteListed(guests)
+	return guests, err
 }
 
 var noConfigText = regexp.MustCompile(`Configuration file '.*' does not exist`)
@@ -187,6 +134,10 @@ func (d *Driver) find(ctx context.Context, name string, likelyID int) (*vm, erro
 			return v, err
 		}
 		d.forget(at.id)
+	} else if at, isListed := d.hint(name); isListed {
+		if v, _ := d.read(ctx, at); v != nil && v.mark.machine == name && !v.isBeingMade() {
+			return v, nil
+		}
 	}
 	guests, err := d.guests(ctx)
 	if err != nil {

@@ -75,7 +75,7 @@ func (d *Driver) freeID(ctx context.Context, name string) (int, error) {
 		used[g.VMID] = true
 	}
 	for id := int(next.int()); ; id++ {
-		declared := slices.ContainsFunc(d.host.Proxmox.DeclaredIDs, func(r plan.IDRange) bool { return r.First <= id && id <= r.Last })
+		declared := slices.ContainsFunc(d.declared, func(r plan.IDRange) bool { return r.First <= id && id <= r.Last })
 		if declared || used[id] || !claims.take(id, d.claimant(name)) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/k3svm/k3svm/internal/hypervisor"
 	"github.com/k3svm/k3svm/internal/plan"
@@ -54,12 +55,24 @@ func contentPath(node, storage string) string {
 
 // findVolume returns nil if it is certain that the storage has no matching volume.
 func (d *Driver) findVolume(ctx context.Context, node, storage, content string, matches func(file string) bool) (*volume, error) {
+	pick := func(volumes []volume) *volume {
+		if i := slices.IndexFunc(volumes, func(v volume) bool { return matches(v.file()) }); i >= 0 {
+			return new(volumes[i])
+		}
+		return nil
+	}
+	key, asked := contentPath(node, storage)+"?"+content, time.Now()
+	// Only a new list shows that a volume is absent.
+	if found := pick(d.recentVolumes(key)); found != nil {
+		return found, nil
+	}
 	volumes, err := get[[]volume](ctx, d, contentPath(node, storage), params{"content": content})
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(volumes, func(v volume) bool { return matches(v.file()) }); i >= 0 {
-		return &volumes[i], nil
+	d.noteVolumes(key, listing{volumes, asked})
+	if found := pick(volumes); found != nil {
+		return found, nil
 	}
 	// The list leaves out what the token may not use.
 	return nil, d.require(ctx, "/storage/"+storage, "Datastore.Allocate")
@@ -86,6 +99,7 @@ func (d *Driver) deleteVolume(ctx context.Context, node string, v volume) error 
 
 // upload replaces a file on the image storage.
 func (d *Driver) upload(ctx context.Context, content, file string, body io.Reader, size int64, checksum plan.Checksum) error {
+	defer d.noteWrite()
 	fields := map[string]string{"content": content}
 	fields["checksum-algorithm"], fields["checksum"] = checksum.Split()
 	var upid string
