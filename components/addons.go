@@ -45,10 +45,17 @@ func (b *clusterBuilder) values(values addons.Values, hasUsers bool) pulumi.MapO
 	return pulumi.ToMap(values).ToMapOutput()
 }
 
-// connectHelm waits for a resource that shows that the API answers: the provider looks only once.
-func (b *clusterBuilder) connectHelm(answered pulumi.CustomResource) {
+// connectHelm waits for a resource that shows that the API has answered, and for the nodes, which may be bringing it back.
+// The provider looks only once.
+func (b *clusterBuilder) connectHelm(answered pulumi.CustomResource, nodes ...pulumi.Resource) {
+	// Unlike its id, a new node's URN is known in a preview.
+	waits := []any{after(answered, b.identity.Kubeconfig)}
+	for _, node := range nodes {
+		waits = append(waits, node.URN())
+	}
+	kubeconfig := pulumi.All(waits...).ApplyT(func(values []any) string { return values[0].(string) }).(pulumi.StringOutput)
 	provider, err := kubernetes.NewProvider(b.ctx, b.cluster.Name, &kubernetes.ProviderArgs{
-		Kubeconfig: withoutDependencies(b.ctx, after(answered, b.identity.Kubeconfig)),
+		Kubeconfig: withoutDependencies(b.ctx, kubeconfig),
 		// Without it, a renewed kubeconfig would replace every release.
 		ClusterIdentifier: pulumi.String(b.cluster.Name),
 		// A refresh must pass while the cluster is down, so that the update after it can heal.

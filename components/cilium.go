@@ -17,28 +17,28 @@ type cilium struct {
 	revision pulumi.Output
 }
 
-func (b *clusterBuilder) cilium(nodes []pulumi.Resource) cilium {
+func (b *clusterBuilder) cilium(controlPlane pulumi.Resource, nodes []pulumi.Resource) cilium {
 	c := cilium{values: b.values(addons.CiliumValues(b.cluster), len(b.cluster.Cilium.Values) > 0)}
 	if b.cluster.CiliumIsHandedOver() {
 		c.installed = b.ciliumUntilHandedOver(c.values, nodes)
 		return c
 	}
-	crds := b.gatewayAPI(nodes...)
-	b.connectHelm(crds)
-	release, last := b.installCilium(c.values, crds)
+	crds := b.gatewayAPI(controlPlane)
+	b.connectHelm(crds, nodes...)
+	release, last := b.installCilium(c.values, append([]pulumi.Resource{crds}, nodes...)...)
 	c.installed, c.revision = dependsOn(last), release.Status.MapIndex(pulumi.String("revision"))
 	return c
 }
 
 // gatewayAPI comes first, since Cilium's operator looks for these CRDs only as it starts.
-func (b *clusterBuilder) gatewayAPI(before ...pulumi.Resource) *plain {
+func (b *clusterBuilder) gatewayAPI(before pulumi.Resource) *plain {
 	planned := b.cluster.Cilium.GatewayAPI
-	return b.manifest("gateway-api", resources.ManifestArgs{Source: planned.Source, Checksum: planned.Checksum, Keep: true}, dependsOn(before...))
+	return b.manifest("gateway-api", resources.ManifestArgs{Source: planned.Source, Checksum: planned.Checksum, Keep: true}, dependsOn(before))
 }
 
 // installCilium retains the release: it leaves the program only at a hand-over, or with its cluster.
-func (b *clusterBuilder) installCilium(values pulumi.MapOutput, crds pulumi.Resource) (release *releaseResource, last pulumi.Resource) {
-	release = b.release("cilium", b.cluster.Cilium.Release, values, dependsOn(crds), pulumi.RetainOnDelete(true))
+func (b *clusterBuilder) installCilium(values pulumi.MapOutput, before ...pulumi.Resource) (release *releaseResource, last pulumi.Resource) {
+	release = b.release("cilium", b.cluster.Cilium.Release, values, dependsOn(before...), pulumi.RetainOnDelete(true))
 	if addresses := b.cluster.LoadBalancerRange; addresses.IsValid() {
 		return release, b.manifest("load-balancers", resources.ManifestArgs{YAML: addons.LoadBalancerPool(addresses), OfCilium: true}, dependsOn(release))
 	}

@@ -96,8 +96,9 @@ func (c *K3sCluster) build(ctx *pulumi.Context, base *foundation, cluster plan.C
 	b := &clusterBuilder{machineBuilder: newMachineBuilder(ctx, base, c), cluster: cluster}
 	b.registerIdentity()
 	machines := b.machines()
-	nodes := b.nodes(machines, b.controlPlane(machines))
-	cilium := b.cilium(nodes)
+	controlPlane := b.controlPlane(machines)
+	nodes := b.nodes(machines, controlPlane)
+	cilium := b.cilium(controlPlane, nodes)
 	ready := b.ready(machines, nodes, cilium, b.addons(cilium.installed))
 
 	c.done, c.Name, c.NetworkCIDR = ready, cluster.Name, base.plan.Networks[cluster.Network].CIDR

@@ -36,7 +36,9 @@ type machine struct {
 	vm      *machineResource
 	// bootstrap is nil for a VM that boots an installer.
 	bootstrap *remote.Command
-	// last comes after all of the machine's set-up.
+	// packages is nil for a guest.
+	packages *remote.Command
+	// last comes after the bootstrap and the user's commands.
 	last pulumi.Resource
 }
 
@@ -98,8 +100,11 @@ func (b machineBuilder) run(m machine, name string, args *remote.CommandArgs, op
 	}
 	args.Create, args.AddPreviousOutputInEnv = pulumi.String(guest.Interpreter), pulumi.Bool(false)
 	args.Stdin = pulumi.ToSecret(args.Stdin).(pulumi.StringOutput)
-	command, err := remote.NewCommand(b.ctx, name, args, b.options(append(opts, pulumi.AdditionalSecretOutputs([]string{"stdin"}))...)...)
-	if b.fail(err) {
+	var command *remote.Command
+	if b.fail(untraced(func() (err error) {
+		command, err = remote.NewCommand(b.ctx, name, args, b.options(append(opts, pulumi.AdditionalSecretOutputs([]string{"stdin"}))...)...)
+		return err
+	})) {
 		return &remote.Command{}
 	}
 	return command

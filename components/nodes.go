@@ -1,6 +1,7 @@
 package components
 
 import (
+	"github.com/pulumi/pulumi-command/sdk/go/command/remote"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/k3svm/k3svm/internal/guest"
@@ -42,7 +43,8 @@ func (b *clusterBuilder) machines() (machines []machine) {
 			learned := k3s.Learned{Token: secret.Text(values[0].(string)), AgentToken: secret.Text(values[1].(string)), TailnetName: values[2].(string)}
 			return string(guest.Bootstrap(b.base.plan, node, learned))
 		}).(pulumi.StringOutput)
-		b.setUp(&m, script, previous...)
+		m.packages = b.run(m, m.Name+".packages", &remote.CommandArgs{Stdin: pulumi.String(guest.NodePackages(b.cluster, node)), Triggers: pulumi.Array{m.vm.ID()}})
+		b.setUp(&m, script, append(previous, m.packages)...)
 		if m.Role == plan.Server && len(m.Commands) > 0 {
 			previous = []pulumi.Resource{m.last}
 		}
@@ -92,7 +94,7 @@ func (b *clusterBuilder) nodes(machines []machine, controlPlane pulumi.Resource)
 			K3sVersion: b.cluster.K3s.Version, K3sRelease: b.cluster.K3s.Release, Airgap: b.cluster.K3s.Airgap,
 		}
 		links := with(with(b.accessLinks, loginLinks), m.staged())
-		node := register[plain](b.registrar, resources.Node, m.Name, args, links, dependsOn(controlPlane, previous, m.last), b.inside, deleteFirst)
+		node := register[plain](b.registrar, resources.Node, m.Name, args, links, dependsOn(controlPlane, previous, m.last, m.packages), b.inside, deleteFirst)
 		if nodes = append(nodes, node); m.Role == plan.Server {
 			previous = node
 		}

@@ -46,8 +46,15 @@ func register[R any, P interface {
 	if strings.HasPrefix(token, resources.Package+":") {
 		opts = append(opts, pulumi.Provider(r.provider))
 	}
-	r.fail(r.ctx.RegisterResource(token, name, inputs, registered, r.options(opts...)...))
+	r.fail(untraced(func() error { return r.ctx.RegisterResource(token, name, inputs, registered, r.options(opts...)...) }))
 	return registered
+}
+
+// untraced registers from an empty call stack. Pulumi stores the caller's with each resource, where it would be a third of the state.
+func untraced(register func() error) error {
+	result := make(chan error)
+	go func() { result <- register() }()
+	return <-result
 }
 
 // toInput keeps a secret leaf a leaf, so that a preview can show all that stands around it.

@@ -43,7 +43,7 @@ func NewSite(ctx *pulumi.Context, name string, args SiteArgs, options SiteOption
 	var machineIDs pulumi.Array
 	for name, planned := range plan.Sorted(p.Guests) {
 		g := &Guest{}
-		if r.fail(ctx.RegisterComponentResource(guestToken, name, g, opts...)) || r.fail(g.build(ctx, base, planned)) {
+		if r.fail(untraced(func() error { return ctx.RegisterComponentResource(guestToken, name, g, opts...) })) || r.fail(g.build(ctx, base, planned)) {
 			return nil, r.err
 		}
 		site.Guests[name], done, machineIDs = g, append(done, g.done), append(machineIDs, g.machineIDs...)

@@ -12,17 +12,25 @@ import (
 	"github.com/k3svm/k3svm/internal/spec"
 )
 
-// nodePackages are what the scripts, Cilium's proxy and Longhorn need on every node.
-var nodePackages = []string{"ca-certificates", "cryptsetup", "curl", "dmsetup", "iptables", "nfs-common", "open-iscsi"}
+// workloadPackages are what Cilium's proxy, Longhorn and the API address's check need. k3s starts without them.
+var workloadPackages = []string{"cryptsetup", "curl", "dmsetup", "iptables", "nfs-common", "open-iscsi"}
+
+func withAgent(node plan.Node, packages ...string) []string {
+	if node.Hardware.Agent {
+		return append(slices.Clip(packages), "qemu-guest-agent")
+	}
+	return packages
+}
+
+func holdsAPIAddress(cluster plan.Cluster, node plan.Node) bool {
+	return node.Role == plan.Server && cluster.APIAddress.IsValid()
+}
 
 // newBootstrap has what nodes and guests share.
-func newBootstrap(p plan.Plan, node plan.Node, packages ...string) *script {
+func newBootstrap(p plan.Plan, node plan.Node, ownPart string, packages ...string) *script {
 	var netplan string
 	if node.Container == nil {
 		packages, netplan = append(packages, "cloud-guest-utils"), cloudinit.Netplan(node.NICs, p.NetworksOf(node))
-	}
-	if node.Hardware.Agent {
-		packages = append(packages, "qemu-guest-agent")
 	}
 	// The sizes are not read. They are here so that the bootstrap runs again when a disk has grown.
 	sizes := []string{node.OSDisk.Size.String()}
@@ -41,7 +49,7 @@ func newBootstrap(p plan.Plan, node plan.Node, packages ...string) *script {
 	s.setList("sizes", sizes)
 	s.set("disks", disks.String())
 	s.set("netplan", netplan)
-	s.include("common.sh", "apt.sh", "bootstrap.sh")
+	s.pack("common.sh", "apt.sh", "bootstrap.sh", ownPart)
 	return s
 }
 
@@ -49,9 +57,9 @@ func newBootstrap(p plan.Plan, node plan.Node, packages ...string) *script {
 // so it can run on all machines at once, and again at any time.
 func Bootstrap(p plan.Plan, node plan.Node, known k3s.Learned) secret.Text {
 	cluster := p.Clusters[node.Cluster]
-	packages, keepalived := slices.Clone(nodePackages), ""
-	if node.Role == plan.Server && cluster.APIAddress.IsValid() {
-		packages, keepalived = append(packages, "keepalived"), k3s.Keepalived(cluster.APIAddress)
+	var keepalived string
+	if holdsAPIAddress(cluster, node) {
+		keepalived = k3s.Keepalived(cluster.APIAddress)
 	}
 	registries, caFiles := k3s.Registries(cluster.K3s.Registries)
 	var authorities []string
@@ -59,23 +67,33 @@ func Bootstrap(p plan.Plan, node plan.Node, known k3s.Learned) secret.Text {
 		authorities = append(authorities, path, content)
 	}
 
-	s := newBootstrap(p, node, packages...)
+	s := newBootstrap(p, node, "bootstrap-node.sh", "ca-certificates")
 	s.set("mac", node.NICs[0].MAC())
 	s.set("keepalived", keepalived)
 	s.set("service", strings.ReplaceAll(file("k3s.service"), "@ROLE@", string(node.Role)))
 	s.set("config", string(k3s.Config(cluster, node, known)))
 	s.set("registries", string(registries))
 	s.setList("authorities", authorities)
-	s.include("bootstrap-node.sh")
 	return s.call("bootstrap_node")
+}
+
+// NodePackages is apart from the bootstrap so that apt, which is slow, can run while etcd forms.
+func NodePackages(cluster plan.Cluster, node plan.Node) secret.Text {
+	packages := withAgent(node, workloadPackages...)
+	if holdsAPIAddress(cluster, node) {
+		packages = append(slices.Clip(packages), "keepalived")
+	}
+	s := newScript()
+	s.setList("packages", packages)
+	s.pack("common.sh", "apt.sh", "node-packages.sh")
+	return s.call("equip_node")
 }
 
 // BootstrapGuest sets a guest up for Ansible, and stages what needs a restart.
 func BootstrapGuest(p plan.Plan, g plan.Guest) secret.Text {
-	s := newBootstrap(p, g.Node(), "python3")
+	s := newBootstrap(p, g.Node(), "bootstrap-guest.sh", withAgent(g.Node(), "python3")...)
 	s.set("host_name", g.Hostname())
 	s.set("upgrade", map[bool]string{true: "yes"}[g.UpgradePackages])
-	s.include("bootstrap-guest.sh")
 	return s.call("bootstrap_" + g.Kind())
 }
 

@@ -2,12 +2,17 @@
 package guest
 
 import (
+	"bytes"
 	"embed"
+	"encoding/base64"
 	"fmt"
+	"io"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/klauspost/compress/gzip"
 
+	"github.com/k3svm/k3svm/internal/once"
 	"github.com/k3svm/k3svm/internal/pki"
 	"github.com/k3svm/k3svm/internal/plan"
 	"github.com/k3svm/k3svm/internal/secret"
@@ -48,7 +53,7 @@ func (s *script) setList(name string, values []string) {
 	fmt.Fprintf(s, "%s=(%s)\n", name, shellescape.QuoteCommand(values))
 }
 
-// include leaves out comments, since the bootstrap is stored in the state for every machine.
+// include leaves out comments and indentation.
 func (s *script) include(names ...string) {
 	for _, name := range names {
 		for line := range strings.Lines(file(name)) {
@@ -57,6 +62,24 @@ func (s *script) include(names ...string) {
 			}
 		}
 	}
+}
+
+var packed once.Results[string, string]
+
+// pack includes files compressed, for a script that the state holds: twice for each machine, and written at every step.
+// The standard library's gzip would change its output, and so rerun every bootstrap, with the Go release.
+func (s *script) pack(names ...string) {
+	text, _ := packed.Get(strings.Join(names, " "), func() (string, error) {
+		var plain script
+		plain.include(names...)
+		var compressed bytes.Buffer
+		// None of these can fail, with a valid level and a buffer.
+		writer, _ := gzip.NewWriterLevel(&compressed, gzip.BestCompression)
+		_, _ = io.WriteString(writer, plain.String())
+		_ = writer.Close()
+		return base64.StdEncoding.EncodeToString(compressed.Bytes()), nil
+	})
+	fmt.Fprintf(s, "eval \"$(echo %s | base64 -d | gzip -d)\"\n", text)
 }
 
 // call ends the script. Bash reads it as it runs, so no command may have its standard input.

@@ -54,3 +54,14 @@ func TestTheBootstrapParsesAndDoesNotDependOnOtherNodes(t *testing.T) {
 		t.Error("more servers change the first one's bootstrap")
 	}
 }
+
+func TestPackedFilesDefineTheSameFunctions(t *testing.T) {
+	files := []string{"common.sh", "apt.sh", "bootstrap.sh", "bootstrap-node.sh", "bootstrap-guest.sh", "node-packages.sh"}
+	plain, packed := newScript(), newScript()
+	plain.include(files...)
+	packed.pack(files...)
+	want := bash(t, plain.call("declare", "-f"))
+	if got := bash(t, packed.call("declare", "-f")); got != want || !strings.Contains(got, "equip_node") || packed.Len() > plain.Len()*2/3 {
+		t.Errorf("%d bytes became %d, which define:\n%s", plain.Len(), packed.Len(), got)
+	}
+}

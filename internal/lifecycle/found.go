@@ -53,7 +53,8 @@ func (cp ControlPlane) openServers(ctx context.Context) (hosts, error) {
 }
 
 // Found starts etcd on the first server, but only if every server answers and none holds a cluster's data.
-func (cp ControlPlane) Found(ctx context.Context) error {
+// It also sets the others joining, which their Nodes see through.
+func (cp ControlPlane) Found(ctx context.Context, roll *Roll) error {
 	servers, err := cp.openServers(ctx)
 	defer servers.close()
 	if err != nil {
@@ -72,20 +73,50 @@ func (cp ControlPlane) Found(ctx context.Context) error {
 		return fmt.Errorf("%s already holds etcd data, so no cluster is founded over it.\n"+
 			"  Start k3s on the servers, or bring the cluster back with `k3svm restore`", server.Name)
 	}
+	found := sync.OnceValue(func() error { return cp.found(ctx, founder) })
 	return onEach(servers, func(_ int, server *host) error {
-		if err := server.stageRelease(ctx, cp.args.K3s.Release, cp.args.K3s.Airgap); err != nil || server != founder {
-			return err
+		if server == founder {
+			return found()
 		}
-		if !founder.facts.etcdData {
-			if err := cp.prepareFounder(ctx, founder); err != nil {
-				return err
-			}
+		// The cluster's existence has to reach the state. After a failure here, the server's Node starts over.
+		if cp.joinFounder(ctx, server, found) == nil {
+			roll.joining.Store(server.Name, true)
 		}
-		if err := founder.run(ctx, "activate"); err != nil {
-			return err
-		}
-		return cp.startFounder(ctx, founder)
+		return nil
 	})
+}
+
+func (cp ControlPlane) found(ctx context.Context, founder *host) error {
+	if err := founder.stageRelease(ctx, cp.args.K3s.Release, cp.args.K3s.Airgap); err != nil {
+		return err
+	}
+	if !founder.facts.etcdData {
+		if err := cp.prepareFounder(ctx, founder); err != nil {
+			return err
+		}
+	}
+	if err := founder.run(ctx, "activate"); err != nil {
+		return err
+	}
+	return cp.startFounder(ctx, founder)
+}
+
+// joinFounder gets a server ready while the founder starts. A new cluster has no member to clear and nothing to lose,
+// so its servers join side by side, as k3s allows.
+func (cp ControlPlane) joinFounder(ctx context.Context, server *host, awaitFounder func() error) error {
+	if err := server.stageRelease(ctx, cp.args.K3s.Release, cp.args.K3s.Airgap); err != nil {
+		return err
+	}
+	if err := server.run(ctx, "prepare", string(k3s.Joining(cp.Servers[0].Address, nil)), server.nodePassword(cp.Token)); err != nil {
+		return err
+	}
+	if err := server.run(ctx, "activate"); err != nil {
+		return err
+	}
+	if err := awaitFounder(); err != nil {
+		return err
+	}
+	return server.run(ctx, "start_k3s")
 }
 
 func (cp ControlPlane) prepareFounder(ctx context.Context, founder *host) error {
@@ -110,7 +141,7 @@ func (cp ControlPlane) startFounder(ctx context.Context, founder *host) error {
 	if err != nil {
 		return err
 	}
-	if err := founder.settle(ctx, cp.args.K3s.Version); err != nil {
+	if err := founder.run(ctx, "settle", string(cp.args.K3s.Version)); err != nil {
 		return err
 	}
 	return founder.run(ctx, "set_membership", string(k3s.Joining(founder.Address, nil)))

@@ -4,15 +4,12 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/k3svm/k3svm/internal/download"
 	"github.com/k3svm/k3svm/internal/guest"
 	"github.com/k3svm/k3svm/internal/k3s"
 	"github.com/k3svm/k3svm/internal/pki"
@@ -32,6 +29,8 @@ type host struct {
 	role  plan.Role
 	shell *remote.Shell
 	facts facts
+	// hasRelease spares a second pass over the same files.
+	hasRelease bool
 }
 
 // facts is what a machine says about its k3s. node.sh prints it.
@@ -100,61 +99,6 @@ func (h *host) readFacts(ctx context.Context) error {
 // holdsMembership reports whether the machine has what it needs to be the member that it was.
 func (h *host) holdsMembership() bool {
 	return h.facts.installed && (h.role == plan.Agent || h.facts.etcdData)
-}
-
-// Assets finds what a node needs of a k3s release, with the published checksums.
-func Assets(ctx context.Context, release string, airgap bool) (assets []download.File, _ error) {
-	names := []string{"k3s"}
-	if airgap {
-		names = append(names, "k3s-airgap-images-amd64.tar.zst")
-	}
-	for _, name := range names {
-		asset, err := download.Listed(ctx, plan.Below(release, name), "sha256sum-amd64.txt")
-		if err != nil {
-			return nil, err
-		}
-		assets = append(assets, asset)
-	}
-	return assets, nil
-}
-
-// stageRelease sends k3s from here, so that it is downloaded once and nodes need no way to the mirror.
-func (h *host) stageRelease(ctx context.Context, release string, airgap bool) error {
-	assets, err := Assets(ctx, release, airgap)
-	for _, asset := range assets {
-		if err := h.stageAsset(ctx, asset); err != nil {
-			return err
-		}
-	}
-	return err
-}
-
-func (h *host) stageAsset(ctx context.Context, asset download.File) error {
-	_, digest := asset.Checksum.Split()
-	if has, err := h.ask(ctx, "has_file", asset.Name(), digest); err != nil || has != "" {
-		return err
-	}
-	if err := sendFile(ctx, h.shell, asset, asset.Name()); err != nil {
-		return err
-	}
-	if has, err := h.ask(ctx, "has_file", asset.Name(), digest); err != nil || has == "" {
-		return errors.Join(fmt.Errorf("%s on %s lacks its checksum after it was sent", asset.Name(), h.Name), err)
-	}
-	return nil
-}
-
-func sendFile(ctx context.Context, shell *remote.Shell, file download.File, name string) error {
-	content, size, err := file.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	return send(ctx, shell, name, content, size)
-}
-
-// send stores content in the machine's staging folder.
-func send(ctx context.Context, shell *remote.Shell, name string, content io.Reader, size int64) error {
-	return shell.Stream(ctx, guest.Receive(name), progress.Meter(ctx, "sending "+name+" to "+shell.Name(), size, content), io.Discard)
 }
 
 // nodePassword is the same after a rebuild, so k3s never takes the node for an impostor.

@@ -39,6 +39,9 @@ func (n *Node) enter(ctx context.Context) error {
 			return err
 		}
 	} else if n.args.APIAddress.IsValid() {
+		if err := n.cluster.awaitAPIAddress(ctx); err != nil {
+			return err
+		}
 		through = n.args.APIAddress
 	}
 	if err := n.cluster.deleteNode(ctx, n.name()); err != nil {

@@ -54,15 +54,7 @@ func (n *Node) Converge(ctx context.Context) (resources.NodeState, error) {
 		return resources.NodeState{}, err
 	}
 	hadStorage := slices.Contains(n.machine.Disks, plan.LonghornDisk)
-	isMember, err := n.findMembership(ctx)
-	if err != nil {
-		return resources.NodeState{}, err
-	}
-	if isMember && n.host.holdsMembership() {
-		err = n.update(ctx)
-	} else {
-		err = n.join(ctx)
-	}
+	err := n.beMember(ctx)
 	if err == nil {
 		err = n.cluster.editNode(ctx, n.name(), func(node kube.Node) { node.SetLabelsAndTaints(n.args.Labels, n.args.Taints) })
 	}
@@ -74,6 +66,20 @@ func (n *Node) Converge(ctx context.Context) (resources.NodeState, error) {
 		n.tidyStorage(ctx, (*kube.Client).ForgetLonghornDisk)
 	}
 	return resources.NodeState{Expires: n.host.facts.expires}, nil
+}
+
+func (n *Node) beMember(ctx context.Context) error {
+	if _, isJoining := n.roll.joining.LoadAndDelete(n.name()); isJoining {
+		return n.start(ctx)
+	}
+	switch isMember, err := n.findMembership(ctx); {
+	case err != nil:
+		return err
+	case isMember && n.host.holdsMembership():
+		return n.update(ctx)
+	default:
+		return n.join(ctx)
+	}
 }
 
 // reachMachine opens a shell. It starts a machine that is off, and resets a dead one that has new hardware waiting.

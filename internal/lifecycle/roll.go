@@ -22,6 +22,8 @@ type Roll struct {
 	// deferred holds the restarts that a degraded cluster could not afford, in their order.
 	deferred    []*Node
 	snapshotted bool
+	// joining holds the names of the servers that this run's founding has started.
+	joining sync.Map
 	// planned is the servers that this run's plan names. It is nil in a run that doesn't include the Plan.
 	planned []resources.Member
 }

@@ -61,7 +61,7 @@ func (r *run) createControlPlane(ctx context.Context, args resources.ControlPlan
 		// The state has no release yet, and Helm installs over one that exists only if that has failed.
 		return failReleases(ctx, args.Access, kube.Deployed, args.Releases...)
 	default:
-		return lifecycle.NewControlPlane(args).Found(ctx)
+		return lifecycle.NewControlPlane(args).Found(ctx, r.roll(args.Cluster))
 	}
 }
 

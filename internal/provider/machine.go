@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/k3svm/k3svm/internal/hypervisor"
@@ -46,6 +47,15 @@ func asStored(s storedMachine) hypervisor.Machine {
 
 // createMachine records a machine that fails to boot, so that the user can look at it and a destroy removes it.
 func (r *run) createMachine(ctx context.Context, args resources.MachineArgs) (string, resources.MachineState, error) {
+	var downloads sync.WaitGroup
+	defer downloads.Wait()
+	if approved := r.approved.Load(); approved != nil {
+		for _, cluster := range approved.Clusters {
+			if _, isNode := cluster.Nodes[args.Name]; isNode {
+				downloads.Go(func() { lifecycle.Prefetch(ctx, cluster.K3s) })
+			}
+		}
+	}
 	state, err := r.ensureMachine(ctx, args)
 	state.Revision = 1
 	id := newID()

@@ -3,11 +3,9 @@
 
 bootstrap_node() {
 	begin
-	[[ $(missing_packages chrony ntp ntpsec | wc -l) != 3 ]] || packages+=(systemd-timesyncd)
 	install_packages "${packages[@]}"
 	set_up_kernel
-	set_up_services
-	start_agent
+	protect_from_daemons
 	grow_root
 	prepare_disks
 	stage
@@ -27,8 +25,7 @@ set_up_kernel() {
 	sed -i -E 's/^([^#]\S*\s+\S+\s+swap\s)/# \1/' /etc/fstab
 }
 
-set_up_services() {
-	local name services=(iscsid)
+protect_from_daemons() {
 	# A restart of networkd would otherwise delete Cilium's routes and rules.
 	put /etc/systemd/networkd.conf.d/k3svm.conf 644 $'[Network]\nManageForeignRoutes=no\nManageForeignRoutingPolicyRules=no\n'
 	# multipathd would otherwise claim Longhorn's volumes, and the data disks.
@@ -36,11 +33,6 @@ set_up_services() {
 		put /etc/multipath/conf.d/k3svm.conf 644 $'blacklist {\n  devnode "^sd[a-z0-9]+"\n}\n'
 		! systemctl --quiet is-active multipathd || systemctl restart multipathd
 	fi
-	[[ " ${packages[*]} " != *" systemd-timesyncd "* ]] || services+=(systemd-timesyncd)
-	for name in "${services[@]}"; do
-		systemctl --quiet is-enabled "$name" || systemctl --quiet enable --no-reload "$name"
-	done
-	systemctl start --no-block "${services[@]}"
 }
 
 stage() {

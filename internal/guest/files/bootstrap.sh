@@ -20,10 +20,6 @@ finish() {
 	echo "staged at $(date --utc +%FT%T.%NZ)"
 }
 
-start_agent() {
-	[[ ! -e /dev/virtio-ports/org.qemu.guest_agent.0 || " ${packages[*]} " != *" qemu-guest-agent "* ]] || systemctl start --no-block qemu-guest-agent
-}
-
 # Only keys that an earlier run added are removed.
 set_login_keys() {
 	local file ours=/var/lib/k3svm/login-keys wanted

@@ -41,11 +41,18 @@ has_file() {
 	echo yes
 }
 
+# control_keepalived ARGUMENT... allows for a new cluster, whose servers start while it is still being installed.
+control_keepalived() {
+	local no_such_unit=5
+	[[ ! -e /etc/keepalived/keepalived.conf ]] || systemctl "$@" keepalived || (($? == no_such_unit))
+}
+
 stop_k3s() {
 	touch "$active/interrupted"
-	# Stopping keepalived first hands the API address on at once.
-	[[ ! -e /etc/keepalived/keepalived.conf ]] || systemctl stop keepalived
+	# keepalived hands the API address on at once, and then takes a second to exit.
+	control_keepalived stop --no-block
 	! is_installed || systemctl stop "$unit"
+	control_keepalived stop
 }
 
 # activate stops k3s and puts what is staged in place.
@@ -53,7 +60,8 @@ activate() {
 	local tool
 	stop_k3s
 	if [[ -e $staged/k3s ]]; then
-		install -m 755 "$staged/k3s" /usr/local/bin/k3s.new
+		mv -f "$staged/k3s" /usr/local/bin/k3s.new
+		chmod 755 /usr/local/bin/k3s.new
 		mv -f /usr/local/bin/k3s.new /usr/local/bin/k3s
 	fi
 	for tool in kubectl crictl ctr; do
@@ -61,7 +69,7 @@ activate() {
 	done
 	install -D -m 600 "$staged/config.yaml" /etc/rancher/k3s/config.yaml
 	activate_registries
-	[[ ! -s $staged/keepalived.conf ]] || install -m 644 "$staged/keepalived.conf" /etc/keepalived/keepalived.conf
+	[[ ! -s $staged/keepalived.conf ]] || install -D -m 644 "$staged/keepalived.conf" /etc/keepalived/keepalived.conf
 	activate_machine
 	if [[ -e $staged/$bundle ]]; then
 		mkdir -p "$data/agent/images"
@@ -87,7 +95,7 @@ activate_registries() {
 
 start_k3s() {
 	systemctl start --no-block "$unit"
-	[[ ! -e /etc/keepalived/keepalived.conf ]] || systemctl start --no-block keepalived
+	control_keepalived start --no-block
 }
 
 # await_start returns as soon as k3s is ready, or after a few seconds, and prints its state.
@@ -103,7 +111,7 @@ settle() {
 	cp "$staged"/{config.yaml,registries.yaml,k3s.service,keepalived.conf} "$active"
 	settle_machine
 	put "$active/version" 600 "$1"
-	rm -f "$active/interrupted" "$staged/k3s" "$staged/snapshot"
+	rm -f "$active/interrupted" "$staged/snapshot"
 	sync --file-system "$active"
 }
 
@@ -149,7 +157,7 @@ begin_leaving() {
 	put "$no_restart" 644 $'[Service]\nRestart=no\n'
 	touch "$active/interrupted"
 	systemctl --quiet disable "$unit"
-	[[ ! -e /etc/keepalived/keepalived.conf ]] || systemctl stop keepalived
+	control_keepalived stop
 }
 
 # take_snapshot FOLDER NAME prints the new file's path. k3s can exit well without having written one.
