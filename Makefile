@@ -5,6 +5,7 @@ LAB := $(CURDIR)/bin/lab run
 LAB_TEST := go test -tags lab -count 1 -timeout 40m -exec '$(LAB)'
 # SCENARIOS picks some by name, as in `make e2e SCENARIOS=TestHeal`.
 SCENARIOS ?= .
+BENCHMARKS ?= ThreeServers SixNodes Emulated Scale Commands Build
 
 .PHONY: up down demo test e2e real build dist lint docs lab bench scenarios-emulated scenarios-native
 
@@ -29,9 +30,14 @@ scenarios-native:
 e2e: lab
 	go test -v -tags lab,e2e -count 1 -timeout 4h -run '$(SCENARIOS)' -exec '$(LAB)' ./tests
 
+# Each benchmark's last results stay in bin/bench, and the table has them all.
 bench: lab
-	go test -run '^$$' -bench . ./internal/plan
-	$(LAB_TEST) -tags lab,e2e -run '^$$' -bench . -benchtime 5x ./tests
+	mkdir -p bin/bench
+	for name in $(BENCHMARKS); do \
+		$(LAB_TEST) -tags lab,e2e -v -timeout 4h -run '^$$' -bench $$name -benchtime 1x ./tests | tee bin/bench/$$name.txt; \
+		grep -qx PASS bin/bench/$$name.txt || exit; \
+	done
+	go run ./tests/figures -json bin/bench.json bin/bench/*.txt
 
 # The same scenarios outside the lab, with no stand-in. See docs/testing.md.
 real: build

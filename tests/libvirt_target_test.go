@@ -23,7 +23,7 @@ type target interface {
 }
 
 type libvirtTarget struct {
-	t      *testing.T
+	t      testing.TB
 	before []string
 }
 
@@ -32,7 +32,9 @@ func virsh(ctx context.Context, args ...string) ([]string, error) {
 	return strings.Fields(printed), err
 }
 
-func onLibvirt(t *testing.T) target {
+func onLibvirt(t *testing.T) target { return newLibvirt(t) }
+
+func newLibvirt(t testing.TB) target {
 	l := &libvirtTarget{t: t}
 	l.before = l.holdings(&story{TB: t, ctx: t.Context()})
 	t.Cleanup(func() {
