@@ -34,9 +34,10 @@ func inRounds(b *testing.B, contenders ...contender) {
 	if err != nil {
 		rounds = 3
 	}
-	for range rounds {
+	for round := range rounds {
 		for _, c := range contenders {
-			b.Run(c.name, c.run)
+			// A repeated name would get a #, which the state's URL can't hold.
+			b.Run(fmt.Sprint(c.name, "-round", round+1), c.run)
 		}
 	}
 }
