@@ -45,7 +45,7 @@ func TestThirtyMachinesOnAFlakyHost(t *testing.T) {
 			s.set(servers+".firstVmId", 105)
 			s.set(cluster+".workers.w", block{"count": 27, "firstAddress": "192.168.1.101", "disks": block{"longhorn": block{"size": "1GiB"}}})
 			ours, _, _ := strings.Cut(on.token, "=")
-			on.sim.SetFaults(proxmox.Faults{Seed: 7, LockTimeout: 0.1, DroppedBefore: 0.05, DroppedAfter: 0.05, Only: func(r proxmox.Request) bool { return r.Token != "root@pam!owner" }})
+			on.sim.SetFaults(proxmox.Faults{Seed: 7, LockTimeout: 0.1, DroppedBefore: 0.05, DroppedAfter: 0.05})
 			s.upMachines(optup.Parallel(32))
 
 			running := map[string]int{}
@@ -60,6 +60,7 @@ func TestThirtyMachinesOnAFlakyHost(t *testing.T) {
 				t.Errorf("there are %d VMs, %d disks and %d seeds; running: %v", vms, disks, seeds, running)
 			}
 			s.must(brief(s.stack.Destroy(s.ctx, optdestroy.Parallel(32))))
+			on.sim.SetFaults(proxmox.Faults{})
 			if left := on.holdings(s); len(left) > 0 {
 				t.Errorf("destroy left %v", left)
 			}

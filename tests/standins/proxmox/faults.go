@@ -26,7 +26,7 @@ const (
 type Faults struct {
 	Seed                                     uint64
 	LockTimeout, DroppedBefore, DroppedAfter float64
-	// Only, where given, picks the calls that can be struck. It must not use the simulator.
+	// Only, where given, picks the calls that can be struck, by method, path and parameters. It must not use the simulator.
 	Only func(Request) bool
 	// Limit, where given, ends the faults after that many.
 	Limit int
