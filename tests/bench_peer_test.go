@@ -36,9 +36,12 @@ func newPeer(s *story) peer {
 	for _, node := range p.plan.Nodes() {
 		knownHosts.WriteString(openssh.KnownHost(p.login.KeySeed, node) + "\n")
 	}
+	// A socket's path has at most 107 bytes, and TempDir's holds the benchmark's name. The lab removes this one.
+	sockets, err := os.MkdirTemp("", "ssh")
+	s.must(err)
 	for name, value := range map[string]string{
 		"ANSIBLE_ROLES_PATH": filepath.Join(p.checkout, "roles"), "ANSIBLE_PIPELINING": "True", "ANSIBLE_FORKS": "20",
-		"ANSIBLE_PYTHON_INTERPRETER": "/usr/bin/python3", "ANSIBLE_SSH_CONTROL_PATH_DIR": p.artifacts,
+		"ANSIBLE_PYTHON_INTERPRETER": "/usr/bin/python3", "ANSIBLE_SSH_CONTROL_PATH_DIR": sockets,
 		"ANSIBLE_PRIVATE_KEY_FILE": s.write("key", string(pki.ClientKey(p.login.KeySeed).Private())),
 		"ANSIBLE_SSH_ARGS":         "-F /dev/null -o ControlMaster=auto -o ControlPersist=60s -o UserKnownHostsFile=" + s.write("known_hosts", knownHosts.String()),
 	} {
